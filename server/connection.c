@@ -15,6 +15,7 @@
 
 enum { STARTS_AT_A_TIME = 32, MOST_TAKING_TURNS = 8, MAX_PARTS = 1024 };
 #define MAX_WINDOW (4 * COBBLE_MIB)
+#define TRIAGE_AFTER_A_REFUSAL COBBLE_NS_PER_SECOND
 
 struct cobble_connection *cobble_connection_new(struct cobble_lane *lane, int fd) {
     struct cobble_connection *connection = malloc(sizeof *connection);
@@ -68,7 +69,7 @@ void cobble_connection_drop(struct cobble_connection *connection,
     drop_slice(connection, exchange);
     cobble_account_give(&connection->requests, cobble_exchange_footprint(exchange->frame));
     cobble_exchange_free(exchange);
-    if (--connection->exchange_count == 0) connection->lane->service->busy_connections--;
+    connection->exchange_count--;
 }
 
 static void slice_is_ready(struct cobble_connection *connection, struct cobble_exchange *exchange) {
@@ -101,8 +102,7 @@ static bool plan_for_role(const struct cobble_lane *lane, struct cobble_exchange
 
 /* Returns false if the slice has to wait for memory. */
 static bool plan_slice(struct cobble_connection *connection, struct cobble_exchange *exchange) {
-    const struct cobble_service *service = connection->lane->service;
-    size_t share = cobble_min(MAX_WINDOW, cobble_fair_share(service, &service->replies));
+    size_t share = cobble_min(MAX_WINDOW, cobble_fair_share(connection->replies.budget));
     size_t held = connection->replies.held;
     if (held && held >= share) return false;
 
@@ -164,7 +164,7 @@ void cobble_connection_allow_for_pause(struct cobble_connection *connection, uin
         connection->paused_ns += interval;
 }
 
-/* Refuses the requests that have waited too long. Only waits in the line count against the loop's
+/* Refuses the requests that have waited too long. Only waits for the loop count against its
  * patience, so a client that is slow to read does not get others refused. */
 static void shed_overdue(struct cobble_connection *connection) {
     static const struct cobble_error overloaded = {
@@ -174,8 +174,10 @@ static void shed_overdue(struct cobble_connection *connection) {
         struct cobble_exchange *exchange = dequeue(connection);
         uint64_t waited = cobble_connection_waited(connection, exchange);
         cobble_patience_note_refusal(&connection->patience, waited, lane->now);
-        if (connection->is_in_line)
+        if (connection->is_in_line) {
             cobble_patience_note_refusal(&lane->patience, waited, lane->now);
+            lane->triage_until = lane->now + TRIAGE_AFTER_A_REFUSAL;
+        }
         cobble_connection_refuse(connection, exchange, &overloaded);
     }
 }
@@ -259,10 +261,16 @@ static void set_troubled(struct cobble_connection *connection, bool troubled) {
 }
 
 static void set_in_line(struct cobble_connection *connection, bool in_line) {
-    struct cobble_connection_list *list = &connection->lane->line;
-    if (in_line && !connection->is_in_line) TAILQ_INSERT_TAIL(list, connection, in_line);
-    if (!in_line && connection->is_in_line) TAILQ_REMOVE(list, connection, in_line);
+    struct cobble_lane *lane = connection->lane;
+    if (in_line == connection->is_in_line) return;
     connection->is_in_line = in_line;
+    if (in_line) {
+        TAILQ_INSERT_TAIL(&lane->line, connection, in_line);
+        lane->line_length++;
+    } else {
+        TAILQ_REMOVE(&lane->line, connection, in_line);
+        lane->line_length--;
+    }
 }
 
 static void wind_down(struct cobble_connection *connection) {
@@ -273,6 +281,7 @@ static void wind_down(struct cobble_connection *connection) {
     drop_all(connection, &connection->sending);
     set_in_line(connection, false);
     set_troubled(connection, false);
+    cobble_connection_end_put_off(connection);
     if (connection->exchange_count) return;
 
     TAILQ_REMOVE(&connection->lane->all, connection, in_all);
@@ -309,10 +318,29 @@ void cobble_connection_turn(struct cobble_connection *connection) {
     }
     connection->starved = false;
     shed_overdue(connection);
-    cobble_intake_receive(connection);
+    if (!connection->is_put_off) cobble_intake_receive(connection);
     shed_overdue(connection); /* Some may have been overdue in the socket. */
     if (cobble_connection_is_open(connection)) start_slices(connection);
     send_and_settle(connection);
+}
+
+void cobble_connection_take_in(struct cobble_connection *connection) {
+    cobble_connection_end_put_off(connection);
+    if (!cobble_connection_is_open(connection)) return;
+    size_t had = connection->queued_count;
+    cobble_intake_receive(connection);
+
+    /* The request that ends the input came with the last of it. */
+    if (connection->queued_count > had && connection->unread_since == COBBLE_NEVER)
+        TAILQ_LAST(&connection->queued, cobble_exchange_list)->queued_at =
+            connection->heard_at - connection->paused_ns;
+
+    set_in_line(connection, could_start(connection)); /* The wait was for the loop. */
+    shed_overdue(connection);
+    if (cobble_connection_is_open(connection) && could_start(connection))
+        set_troubled(connection, true);
+    else
+        cobble_connection_wake(connection);
 }
 
 void cobble_connection_serve(struct cobble_connection *connection) {

@@ -17,7 +17,7 @@ struct cobble_service {
     struct cobble_bulletin *bulletin; /* For a node. */
     /* Separate, so that requests waiting for answers cannot leave no room for the answers. */
     struct cobble_budget requests, replies;
-    atomic_size_t connections, busy_connections;
+    atomic_size_t connections;
     _Atomic uint64_t starved_at; /* When some connection last found no room in a budget. */
 };
 
@@ -27,13 +27,6 @@ static inline size_t cobble_share_for_requests(size_t buffer_bytes) {
 
 static inline size_t cobble_share_for_replies(size_t buffer_bytes) {
     return buffer_bytes / 5 * 4;
-}
-
-/* A connection's. It shrinks as more connections want memory and as less is free, so that thousands
- * of slow clients still fit. */
-static inline size_t cobble_fair_share(const struct cobble_service *service,
-                                       const struct cobble_budget *budget) {
-    return cobble_budget_free(budget) / (4 * cobble_max(service->busy_connections, 1));
 }
 
 #define COBBLE_MAX_STARTED 64 /* Requests of one connection at a time. */
@@ -51,11 +44,23 @@ struct cobble_lane {
     struct cobble_connection_list ready;    /* Those that want a turn. */
     struct cobble_connection_list line;     /* Those that could start a request. */
     struct cobble_connection_list troubled; /* Those that are starved, stalled or backlogged. */
+    struct cobble_connection_list put_off;  /* Those whose input triage has left unread. */
 
+    size_t line_length;
+    uint64_t triage_until;
     struct cobble_patience patience; /* With the line. */
     size_t keys_started;             /* In this round of the loop. */
     size_t opening_reads;            /* Of all its exchanges. */
 };
+
+static inline void cobble_lane_begin(struct cobble_lane *lane, struct cobble_service *service) {
+    *lane = (struct cobble_lane){.service = service};
+    TAILQ_INIT(&lane->all);
+    TAILQ_INIT(&lane->ready);
+    TAILQ_INIT(&lane->line);
+    TAILQ_INIT(&lane->troubled);
+    TAILQ_INIT(&lane->put_off);
+}
 
 /* Requests wait in the line, where they can be refused at no loss, and not behind the disk or each
  * other's later slices. The reads are enough to keep the disk's queue full. */
@@ -65,8 +70,8 @@ static inline bool cobble_lane_has_room(const struct cobble_lane *lane) {
 
 struct cobble_connection {
     struct cobble_lane *lane;
-    TAILQ_ENTRY(cobble_connection) in_all, in_ready, in_line, in_troubled;
-    bool is_ready, is_in_line, is_troubled;
+    TAILQ_ENTRY(cobble_connection) in_all, in_ready, in_line, in_troubled, in_put_off;
+    bool is_ready, is_in_line, is_troubled, is_put_off;
 
     struct cobble_stream stream; /* Once that is closed, this lives on until its disk reads end. */
     struct cobble_pass pass;
@@ -88,6 +93,7 @@ struct cobble_connection {
     struct cobble_exchange_list queued, waiting, sending;
     struct cobble_patience patience; /* With waits that are not for the line. */
     uint64_t unread_since;           /* COBBLE_NEVER if it has taken in all that has come. */
+    uint64_t heard_at;               /* When input last came, if it is put off. */
     uint64_t paused_ns;              /* For which its client has taken no replies. */
 
     size_t staged;
@@ -123,6 +129,14 @@ void cobble_connection_close(struct cobble_connection *connection);
 
 /* Does a bounded amount of work, but starts no request. It may free the connection. */
 void cobble_connection_turn(struct cobble_connection *connection);
+
+static inline void cobble_connection_end_put_off(struct cobble_connection *connection) {
+    if (connection->is_put_off) TAILQ_REMOVE(&connection->lane->put_off, connection, in_put_off);
+    connection->is_put_off = false;
+}
+
+/* Reads the input of one that was put off. If a request can start, refusals wait for its reply. */
+void cobble_connection_take_in(struct cobble_connection *connection);
 
 /* For the first in the line: starts some of its requests, and sends it to the back. */
 void cobble_connection_serve(struct cobble_connection *connection);

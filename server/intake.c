@@ -3,10 +3,9 @@
 #include <errno.h>
 
 static bool may_take_more(const struct cobble_connection *connection) {
-    const struct cobble_service *service = connection->lane->service;
     return connection->exchange_count < COBBLE_MAX_STARTED ||
            (connection->writable &&
-            connection->requests.held < cobble_fair_share(service, &service->requests));
+            connection->requests.held < cobble_fair_share(connection->requests.budget));
 }
 
 /* NULL if there is no room for it now. */
@@ -23,7 +22,7 @@ static struct cobble_exchange *admit(struct cobble_connection *connection,
         return NULL;
     }
     exchange->connection = connection;
-    if (connection->exchange_count++ == 0) connection->lane->service->busy_connections++;
+    connection->exchange_count++;
     return exchange;
 }
 
@@ -118,8 +117,8 @@ static bool lets_more_gather(const struct cobble_connection *connection) {
 }
 
 void cobble_intake_receive(struct cobble_connection *connection) {
-    bool is_put_off = connection->readable && lets_more_gather(connection);
-    while (!is_put_off && cobble_connection_is_open(connection) && !connection->input_ended &&
+    bool lets_gather = connection->readable && lets_more_gather(connection);
+    while (!lets_gather && cobble_connection_is_open(connection) && !connection->input_ended &&
            unstage(connection)) {
         struct cobble_exchange *exchange = connection->receiving;
         if (!connection->readable) {

@@ -3,6 +3,7 @@
 #include "base/thread.h"
 #include "client/source.h"
 #include "server/relay.h"
+#include "server/triage.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -63,6 +64,19 @@ static void take_arrivals(struct cobble_loop *loop) {
     if (got == 0 && loop->stop_at == COBBLE_NEVER) begin_stopping(loop);
 }
 
+static void handle_socket(struct cobble_connection *connection, uint32_t events) {
+    /* An event has the bits of all that the socket is ready for, new or not. */
+    bool is_only_input = events == (connection->writable ? EPOLLIN | EPOLLOUT : EPOLLIN);
+    if (events & EPOLLIN) connection->readable = true;
+    if (events & EPOLLOUT) connection->writable = true;
+    if (events & EPOLLRDHUP) connection->peer_has_finished = true;
+    if (events & (EPOLLERR | EPOLLHUP)) cobble_connection_close(connection);
+    if (is_only_input && cobble_triage_is_on(connection->lane))
+        cobble_triage_put_off(connection);
+    else
+        cobble_connection_wake(connection);
+}
+
 static void handle_event(struct cobble_loop *loop, struct epoll_event event) {
     if (event.data.ptr == &loop->disk_fd) {
         /* Edge-triggered, so its count need never be read back. */
@@ -72,12 +86,7 @@ static void handle_event(struct cobble_loop *loop, struct epoll_event event) {
     } else if (event.data.ptr == loop->arrivals) {
         take_arrivals(loop);
     } else {
-        struct cobble_connection *connection = event.data.ptr;
-        if (event.events & EPOLLIN) connection->readable = true;
-        if (event.events & EPOLLOUT) connection->writable = true;
-        if (event.events & EPOLLRDHUP) connection->peer_has_finished = true;
-        if (event.events & (EPOLLERR | EPOLLHUP)) cobble_connection_close(connection);
-        cobble_connection_wake(connection);
+        handle_socket(event.data.ptr, event.events);
     }
 }
 
@@ -148,7 +157,8 @@ static void *run(void *argument) {
     struct cobble_lane *lane = &loop->lane;
     while (loop->stop_at == COBBLE_NEVER || !TAILQ_EMPTY(&lane->all)) {
         bool ticking = !TAILQ_EMPTY(&lane->troubled) || loop->stop_at != COBBLE_NEVER;
-        bool has_work = !TAILQ_EMPTY(&lane->ready) || can_serve_the_line(lane);
+        bool has_work =
+            !TAILQ_EMPTY(&lane->ready) || !TAILQ_EMPTY(&lane->put_off) || can_serve_the_line(lane);
         int wait_ms = has_work ? 0 : ticking ? TICK_MS : -1;
         struct epoll_event events[MAX_EVENTS];
         int count = epoll_wait(loop->epoll_fd, events, MAX_EVENTS, wait_ms);
@@ -156,6 +166,7 @@ static void *run(void *argument) {
         lane->now = cobble_now(lane->service->env);
         for (int i = 0; i < count; i++) handle_event(loop, events[i]);
         if (ticking && lane->now >= loop->next_tick) tick(loop);
+        cobble_triage_take_in(lane);
         give_turns(lane);
         serve_the_line(lane);
         if (lane->reader) cobble_reader_submit(lane->reader);
@@ -183,12 +194,8 @@ int cobble_loop_start(struct cobble_service *service, struct cobble_loop **start
                       struct cobble_error *err) {
     struct cobble_loop *loop = malloc(sizeof *loop);
     if (!loop) return cobble_fail_memory(err);
-    *loop = (struct cobble_loop){
-        .lane.service = service, .disk_fd = -1, .arrivals = {-1, -1}, .stop_at = COBBLE_NEVER};
-    TAILQ_INIT(&loop->lane.all);
-    TAILQ_INIT(&loop->lane.ready);
-    TAILQ_INIT(&loop->lane.line);
-    TAILQ_INIT(&loop->lane.troubled);
+    *loop = (struct cobble_loop){.disk_fd = -1, .arrivals = {-1, -1}, .stop_at = COBBLE_NEVER};
+    cobble_lane_begin(&loop->lane, service);
 
     int rc = COBBLE_OK;
     if ((loop->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0 ||

@@ -5,7 +5,9 @@
 #include "bench/suites/suites.h"
 #include "format/wire.h"
 
-enum { FEW = 4, TIMEOUT_MS = 100, SMALL_BATCH = 10 };
+#include <stdlib.h>
+
+enum { FEW = 4, TIMEOUT_MS = 100, SMALL_BATCH = 10, MOST_TRIES = 3 };
 
 static const struct {
     const char *name;
@@ -23,20 +25,42 @@ struct trial {
     pid_t server;
 };
 
-static void overload(const struct trial *trial, size_t connections, double rounds) {
+struct outcome {
+    double peak;
+    struct phase phases[STAGES];
+};
+
+static struct outcome try_once(const struct target *target, double round_ms, double rounds) {
+    struct outcome outcome = {find_capacity(target, round_ms)};
+    for (size_t i = 0; i < STAGES; i++)
+        outcome.phases[i] = (struct phase){.rate = stages[i].share_of_capacity * outcome.peak,
+                                           .length_ms = (i == DURING ? rounds : 1) * round_ms};
+    generate(target, outcome.phases, STAGES);
+    return outcome;
+}
+
+static int by_useful_share(const void *left, const void *right) {
+    const struct outcome *a = left, *b = right;
+    double gap = a->phases[DURING].served / a->peak - b->phases[DURING].served / b->peak;
+    return (gap > 0) - (gap < 0);
+}
+
+/* A shared host's speed can change between finding the peak and passing it, so this reports the
+ * middle of several tries. Patient requests need long enough to find out that it is no burst. */
+static void overload(const struct trial *trial, size_t connections) {
     int *sockets = sockets_open(trial->port, connections);
     struct target target = {&trial->script, &cobbledb_dialect, sockets, connections, trial->server};
-    double round_ms = (double)trial->settings->round_ms, peak = find_capacity(&target, round_ms);
-
-    struct phase phases[STAGES];
-    for (size_t i = 0; i < STAGES; i++)
-        phases[i] = (struct phase){.rate = stages[i].share_of_capacity * peak,
-                                   .length_ms = (i == DURING ? rounds : 1) * round_ms};
-    generate(&target, phases, STAGES);
+    bool is_patient = trial->script.timeout_ms > TIMEOUT_MS;
+    size_t tries = is_patient ? 1 : cobble_min(trial->settings->rounds, MOST_TRIES);
+    struct outcome outcomes[MOST_TRIES];
+    for (size_t i = 0; i < tries; i++)
+        outcomes[i] = try_once(&target, (double)trial->settings->round_ms, is_patient ? 16 : 5);
     sockets_close(sockets, connections);
 
+    qsort(outcomes, tries, sizeof *outcomes, by_useful_share);
+    double peak = outcomes[tries / 2].peak;
     for (size_t i = 0; i < STAGES; i++) {
-        const struct phase *phase = &phases[i];
+        const struct phase *phase = &outcomes[tries / 2].phases[i];
         table_row(trial->table,
                   "%s|%zu|%zu|%u|%s|%.0f|%.0f|%.2f|%.2f|%.2f|%.2f|%.0f|%.1f|%zu|%.0f|%.0f",
                   trial->name, trial->script.keys, connections, trial->script.timeout_ms,
@@ -52,8 +76,8 @@ static void overload(const struct trial *trial, size_t connections, double round
 static void overload_both_ways(const struct trial *trial) {
     struct trial large = *trial;
     large.script.keys = MAX_BATCH;
-    overload(trial, FEW, 5);
-    overload(&large, trial->settings->connections / 10, 5);
+    overload(trial, FEW);
+    overload(&large, trial->settings->connections / 10);
 }
 
 static void overload_cached(const struct settings *settings, struct table *table) {
@@ -67,9 +91,12 @@ static void overload_cached(const struct settings *settings, struct table *table
                           cobble_await_port(&server),
                           server.pid};
     warm_up_port(&data, trial.port);
-    overload(&trial, FEW, 5);
-    overload(&trial, settings->connections / 100, 5);
-    overload(&trial, settings->connections / 10, 5);
+    overload(&trial, FEW);
+    overload(&trial, settings->connections / 100);
+    overload(&trial, settings->connections / 10);
+    overload(&trial, settings->connections);
+    trial.script.timeout_ms = COBBLE_DEFAULT_TIMEOUT_MS;
+    overload(&trial, settings->connections / 10);
     child_stop(&server);
     script_destroy(&trial.script);
     dataset_destroy(&data);
@@ -83,9 +110,8 @@ static void overload_cold(const struct settings *settings, const struct dataset 
     struct trial trial = {settings, table, "cold", script, cobble_await_port(&server), server.pid};
     overload_both_ways(&trial);
 
-    /* Long enough for patient requests to find out that it is no burst. */
     trial.script.timeout_ms = COBBLE_DEFAULT_TIMEOUT_MS;
-    overload(&trial, FEW, 16);
+    overload(&trial, FEW);
     child_stop(&server);
 }
 
