@@ -9,6 +9,7 @@
 #include "server/doors/resp/commands.h"
 #include "server/doors/resp/parser.h"
 
+#include <errno.h>
 #include <libaio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -35,7 +36,8 @@ static uint32_t stay_buffered(struct cobble_file *file) {
 int io_getevents(io_context_t ctx, long min_nr, long nr, struct io_event *events,
                  struct timespec *timeout) {
     (void)min_nr, (void)timeout;
-    return (int)syscall(SYS_io_getevents, ctx, 0L, nr, events, NULL);
+    long count = syscall(SYS_io_getevents, ctx, 0L, nr, events, NULL);
+    return count < 0 ? -errno : (int)count;
 }
 
 /* Only the kernel points at a read that has outlived its request, which looks like a leak. A
