@@ -26,7 +26,7 @@ static void take_answers(struct cobble_call *call) {
 static void lookups_finished(struct cobble_lookup_group *group) {
     struct cobble_call *call = COBBLE_CONTAINER_OF(group, struct cobble_call, group);
     cobble_query_close(&call->query);
-    if (call->calls) {
+    if (!group->is_cancelled) {
         take_answers(call);
         cobble_call_succeed(call);
     }
@@ -57,7 +57,7 @@ static void local_start(struct cobble_transport *transport, struct cobble_call *
         return;
     }
 
-    /* A read cannot be called back, so it keeps the call alive even past its deadline. */
+    /* A read that the kernel has cannot be called back, so it keeps the call alive even past its deadline. */
     call->references++;
     call->group.finished = lookups_finished;
     if (cobble_reader_start(local->reader, &call->group, call->lookups, count))
@@ -74,8 +74,10 @@ static void local_work(struct cobble_transport *transport, int wait_ms) {
 }
 
 static void local_give_up(struct cobble_transport *transport, struct cobble_call *call) {
-    (void)transport;
+    if (!call->group.unfinished) return;
     if (call->group.unfinished < call->query.planned) take_answers(call);
+    cobble_query_close(&call->query); /* Nobody may come back to this queue for a long time. */
+    cobble_reader_cancel(local_of(transport)->reader, &call->group);
 }
 
 static void local_close(struct cobble_transport *transport) {

@@ -81,6 +81,7 @@ bool cobble_reader_start(struct cobble_reader *reader, struct cobble_lookup_grou
             blockless++;
     }
     group->unfinished = 0;
+    group->is_cancelled = false;
     for (size_t i = 0, ahead = 0; i < count; i++) {
         for (; ahead < cobble_min(count, i + COBBLE_PREFETCH_KEYS); ahead++)
             prefetch_block(reader->cache, lookups[ahead].place);
@@ -92,6 +93,25 @@ bool cobble_reader_start(struct cobble_reader *reader, struct cobble_lookup_grou
     cobble_count(COBBLE_BLOCK_HITS, count - blockless - group->unfinished);
     cobble_count(COBBLE_BLOCK_MISSES, group->unfinished);
     return group->unfinished == 0;
+}
+
+static void abandon(struct cobble_lookup *lookup) {
+    cobble_lookup_release(lookup);
+    finish(lookup);
+}
+
+void cobble_reader_cancel(struct cobble_reader *reader, struct cobble_lookup_group *group) {
+    group->is_cancelled = true;
+    size_t left = group->unfinished; /* Finishing may free the group. */
+    for (struct cobble_lookup **link = &reader->waiting, *lookup; left && (lookup = *link);) {
+        if (lookup->group != group) {
+            link = &lookup->next;
+            continue;
+        }
+        if (!(*link = lookup->next)) reader->waiting_end = link;
+        left--;
+        abandon(lookup);
+    }
 }
 
 /* `result` is the bytes read, or -errno. A read that crosses the end of the file comes back short,
@@ -112,15 +132,16 @@ static int check_read(const struct cobble_lookup *lookup, long result, struct co
 
 static void complete_read(struct cobble_reader *reader, struct cobble_lookup *lookup, long result) {
     struct cobble_error err;
-    if (check_read(lookup, result, &err)) {
+    if (lookup->group->is_cancelled) {
+        abandon(lookup);
+    } else if (check_read(lookup, result, &err)) {
         if (result != -EAGAIN && result != -ENOMEM) lookup->place.segment->suspect = true;
         fail(lookup, &err);
-        return;
-    }
-    if (cobble_lookup_resume(lookup, reader->cache))
+    } else if (cobble_lookup_resume(lookup, reader->cache)) {
         finish(lookup);
-    else
+    } else {
         wait_for_read(reader, lookup);
+    }
 }
 
 static bool prepare_read(struct cobble_reader *reader, struct cobble_lookup *lookup,

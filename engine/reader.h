@@ -7,8 +7,8 @@
 /* Lookups that finish together. Embed it in whatever is waiting for them. */
 struct cobble_lookup_group {
     size_t unfinished;
-    /* Called from cobble_reader_submit() or cobble_reader_collect(). It must not call
-     * the reader. */
+    bool is_cancelled;
+    /* Called from the reader's submit, collect or cancel. It must not call the reader. */
     void (*finished)(struct cobble_lookup_group *group);
 };
 
@@ -25,6 +25,10 @@ void cobble_reader_close(struct cobble_reader *reader);
  * not called. Otherwise their reads wait for cobble_reader_submit(). */
 bool cobble_reader_start(struct cobble_reader *reader, struct cobble_lookup_group *group,
                          struct cobble_lookup *lookups, size_t count);
+
+/* For an unfinished group: starts no more reads for it, and has no more use for its view. It
+ * finishes, with no further results, once the kernel has ended the reads that it has. */
+void cobble_reader_cancel(struct cobble_reader *reader, struct cobble_lookup_group *group);
 
 /* Hands the waiting reads to the kernel, in one system call. */
 void cobble_reader_submit(struct cobble_reader *reader);

@@ -1,4 +1,5 @@
 /* Waiting for a commit, and running out of time. */
+#include "base/metrics.h"
 #include "tests/support/serving.h"
 
 #include <stdlib.h>
@@ -160,6 +161,25 @@ START_TEST(a_reply_cut_short_by_its_deadline_can_be_freed_while_the_disk_still_r
 }
 END_TEST
 
+START_TEST(a_read_past_its_deadline_leaves_no_work_for_the_next_to_wait_behind) {
+    struct serving_rows rows = {.count = 1000, .value_size = 5000};
+    serving_load(rows);
+    struct cobble_source *source = serving_open(SERVING_DIRECTORY);
+    struct cobble_queue *queue = serving_queue(source);
+    uint64_t reads_before = cobble_counter_total(COBBLE_DISK_READS);
+    serving_submit(queue, timed_request(rows.count, HOUR_MS), NULL);
+    cobble_reply_free(skip_an_hour(queue).reply);
+
+    serving_submit(queue, serving_request(rows.count - 1, 1), NULL);
+    struct cobble_reply *reply = serving_await(queue).reply;
+    serving_check_reply(reply, rows.count - 1, 1, rows);
+    ck_assert_uint_lt(cobble_counter_total(COBBLE_DISK_READS) - reads_before, rows.count / 2);
+    cobble_reply_free(reply);
+    cobble_queue_close(queue);
+    serving_close(source);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_request_waits_for_its_commit_and_says_so_if_that_never_comes, 0,
                         SERVING_WAYS);
@@ -169,4 +189,5 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, answers_in_time_are_kept_and_late_ones_go_to_nobody);
     tcase_add_test(tests,
                    a_reply_cut_short_by_its_deadline_can_be_freed_while_the_disk_still_reads);
+    tcase_add_test(tests, a_read_past_its_deadline_leaves_no_work_for_the_next_to_wait_behind);
 }
