@@ -196,11 +196,17 @@ void cobble_call_retry(struct cobble_call *call, const struct cobble_error *err,
     cobble_calls_wake_by(call->calls, call->retry_at);
 }
 
+bool cobble_call_was_rushed(const struct cobble_call *call, const struct cobble_error *err) {
+    uint64_t last_quarter = call->deadline - call->get.timeout_ms * COBBLE_NS_PER_MS / 4;
+    return err->code == COBBLE_DEADLINE ||
+           (err->code == COBBLE_OVERLOADED && cobble_now(call->calls->env) >= last_quarter);
+}
+
 void cobble_call_refused(struct cobble_call *call, const struct cobble_error *err) {
     if (err->code == COBBLE_BEHIND || err->code == COBBLE_REDIRECT)
         cobble_call_retry(call, err, err->code == COBBLE_BEHIND ? BEHIND_RETRY_MS : 0);
-    else if (err->code == COBBLE_DEADLINE && call->error.code == COBBLE_BEHIND)
-        finish(call); /* The last retry had no time left, and the one before it said why. */
+    else if (call->error.code == COBBLE_BEHIND && cobble_call_was_rushed(call, err))
+        finish(call); /* The last retry had too little time, and the one before it said why. */
     else
         cobble_call_fail(call, err);
 }

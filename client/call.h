@@ -89,6 +89,11 @@ struct cobble_wire_answer cobble_call_keep_error(struct cobble_call *call,
 /* Takes the next key's answer, decoding it if need be. */
 void cobble_call_answer(struct cobble_call *call, struct cobble_wire_answer answer);
 
+/* Whether an attempt may have been refused only because the call's time had nearly run out. A
+ * server sheds a request after a share of the time that it has left, so even one that is not busy
+ * may shed the last tries of a wait for a commit. */
+bool cobble_call_was_rushed(const struct cobble_call *call, const struct cobble_error *err);
+
 /* Each of these ends an attempt. */
 void cobble_call_succeed(struct cobble_call *call);
 void cobble_call_fail(struct cobble_call *call, const struct cobble_error *err);

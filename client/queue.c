@@ -91,8 +91,7 @@ static void set_timer(struct cobble_queue *queue) {
 
     uint64_t now = cobble_now(queue->calls.env);
     uint64_t delay = when == COBBLE_NEVER ? 0 : when > now ? when - now : 1;
-    struct itimerspec timer = {
-        .it_value = {(time_t)(delay / COBBLE_NS_PER_SECOND), (long)(delay % COBBLE_NS_PER_SECOND)}};
+    struct itimerspec timer = {.it_value = cobble_timespec(delay)};
     timerfd_settime(queue->timer_fd, 0, &timer, NULL);
     queue->timer_set_for = when;
 }
@@ -163,11 +162,17 @@ static void run_timers(struct cobble_queue *queue, uint64_t now) {
     if (queue->transport->tick) queue->transport->tick(queue->transport, now);
 }
 
+/* A redirect is a reply too, and so is a refusal that sets the timer for a retry. */
 static void spin_for_a_reply(struct cobble_queue *queue, uint64_t until) {
     struct cobble_calls *calls = &queue->calls;
-    do queue->transport->work(queue->transport, 0);
-    while (TAILQ_EMPTY(&calls->done) && cobble_now(calls->env) < until);
-    cobble_spin_ended(&queue->spin, !TAILQ_EMPTY(&calls->done));
+    uint64_t timer_before = calls->next_timer;
+    bool replied;
+    do {
+        queue->transport->work(queue->transport, 0);
+        replied =
+            !TAILQ_EMPTY(&calls->done) || calls->redirected || calls->next_timer < timer_before;
+    } while (!replied && cobble_now(calls->env) < until);
+    cobble_spin_ended(&queue->spin, replied);
 }
 
 static void work_until_one_is_done(struct cobble_queue *queue, int wait_ms) {

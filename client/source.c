@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Each queue holds a connection or a share of the machine's asynchronous reads. Threads beyond
@@ -33,16 +32,15 @@ static int resolve_servers(const char *list, struct cobble_servers *servers,
 
 static int new_source(const struct cobble_env *env, const struct cobble_options *options,
                       struct cobble_source **source, struct cobble_error *err) {
-    const char *zone = options ? options->zone : NULL;
-    char *copy = zone ? strdup(zone) : NULL;
-    if ((zone && !copy) || !(*source = malloc(sizeof **source))) {
-        free(copy);
+    char *zone = options->zone ? strdup(options->zone) : NULL;
+    if ((options->zone && !zone) || !(*source = malloc(sizeof **source))) {
+        free(zone);
         *source = NULL;
         return cobble_fail_memory(err);
     }
     **source = (struct cobble_source){.env = env,
-                                      .zone = copy,
-                                      .flags = options ? options->flags : 0,
+                                      .zone = zone,
+                                      .flags = options->flags,
                                       .mutex = PTHREAD_MUTEX_INITIALIZER,
                                       .returned = PTHREAD_COND_INITIALIZER};
     sem_init(&(*source)->turns, 0, MAX_QUEUES);
@@ -72,7 +70,7 @@ int cobble_source_open_routed(const struct cobble_env *env, const struct cobble_
 
 int cobble_source_open_over(const struct cobble_env *env, struct cobble_store *store,
                             struct cobble_source **source, struct cobble_error *err) {
-    int rc = new_source(env, NULL, source, err);
+    int rc = new_source(env, &default_options, source, err);
     if (rc) return rc;
     (*source)->store = store;
     (*source)->borrows_store = true;
@@ -136,16 +134,12 @@ void cobble_close(struct cobble_source *source) {
 struct delay {
     uint32_t timeout_ms;
     uint64_t deadline;
-    struct timespec until;
 };
 
 static struct delay begin_delay(const struct cobble_request *request) {
     uint32_t timeout_ms = request->timeout_ms ? request->timeout_ms : COBBLE_DEFAULT_TIMEOUT_MS;
-    uint64_t deadline = cobble_now(&cobble_system_env) + timeout_ms * COBBLE_NS_PER_MS;
-    return (struct delay){
-        timeout_ms,
-        deadline,
-        {(time_t)(deadline / COBBLE_NS_PER_SECOND), (long)(deadline % COBBLE_NS_PER_SECOND)}};
+    return (struct delay){timeout_ms,
+                          cobble_now(&cobble_system_env) + timeout_ms * COBBLE_NS_PER_MS};
 }
 
 static void end_delay(const struct delay *delay, struct cobble_request *request) {
@@ -156,7 +150,8 @@ static void end_delay(const struct delay *delay, struct cobble_request *request)
 static int await_turn(sem_t *turns, struct cobble_request *request, struct cobble_error *err) {
     if (sem_trywait(turns) == 0) return COBBLE_OK;
     struct delay delay = begin_delay(request);
-    if (TEMP_FAILURE_RETRY(sem_clockwait(turns, CLOCK_MONOTONIC, &delay.until)))
+    struct timespec until = cobble_timespec(delay.deadline);
+    if (TEMP_FAILURE_RETRY(sem_clockwait(turns, CLOCK_MONOTONIC, &until)))
         return cobble_fail(err, COBBLE_DEADLINE,
                            "no answer came within %u ms, as too many other reads were waiting",
                            delay.timeout_ms);
@@ -184,8 +179,9 @@ static int borrow_queue(struct cobble_source *source, struct cobble_request *req
     source->pooled += !rc;
     if (rc && source->pooled) {
         struct delay delay = begin_delay(request);
-        while (!source->idle && !pthread_cond_clockwait(&source->returned, &source->mutex,
-                                                        CLOCK_MONOTONIC, &delay.until))
+        struct timespec until = cobble_timespec(delay.deadline);
+        while (!source->idle &&
+               !pthread_cond_clockwait(&source->returned, &source->mutex, CLOCK_MONOTONIC, &until))
             continue;
         if ((*queue = take_idle(source))) rc = COBBLE_OK;
         end_delay(&delay, request);

@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <time.h>
 
 struct cobble_source {
     const struct cobble_env *env;
@@ -38,6 +39,11 @@ struct cobble_queue {
     int epoll_fd, timer_fd; /* -1 if nobody polls the queue. */
     uint64_t timer_set_for;
 };
+
+static inline struct timespec cobble_timespec(uint64_t ns) {
+    return (struct timespec){(time_t)(ns / COBBLE_NS_PER_SECOND),
+                             (long)(ns % COBBLE_NS_PER_SECOND)};
+}
 
 /* A source for a cluster whose routes the caller will offer to its atlas. */
 int cobble_source_open_routed(const struct cobble_env *env, const struct cobble_options *options,

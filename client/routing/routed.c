@@ -304,8 +304,12 @@ static void attempt_failed(struct cobble_channels *channels, struct cobble_attem
     struct cobble_fanout *fanout = attempt->fanout;
     if (!fanout) return;
     struct cobble_wire_answer answer = refusal(fanout->call, *err);
-    for (size_t i = attempt->answered; i < attempt->count; i++)
-        cobble_fanout_take(fanout, &fanout->keys[attempt->keys[i]], answer, 0);
+    bool was_rushed = cobble_call_was_rushed(fanout->call, err);
+    for (size_t i = attempt->answered; i < attempt->count; i++) {
+        struct cobble_fanout_key *key = &fanout->keys[attempt->keys[i]];
+        bool still_behind = was_rushed && key->result.answer.code == COBBLE_BEHIND;
+        cobble_fanout_take(fanout, key, still_behind ? key->result : answer, 0);
+    }
     struct routed *routed = COBBLE_CONTAINER_OF(channels, struct routed, channels);
     if (err->code == COBBLE_OVERLOADED) retry_within_budget(routed, fanout, attempt);
     advance(routed, fanout, true);

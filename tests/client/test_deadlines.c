@@ -1,4 +1,5 @@
 /* Waiting for a commit, and running out of time. */
+#include "client/source.h"
 #include "tests/support/serving.h"
 
 #include <stdlib.h>
@@ -52,22 +53,59 @@ START_TEST(a_request_waits_for_its_commit_and_says_so_if_that_never_comes) {
 }
 END_TEST
 
-static bool refuse_as_behind_and_then_as_late(int fd, uint64_t id, const void *context) {
-    (void)context;
-    static int requests;
+static void refuse(int fd, uint64_t id, enum cobble_code code) {
     uint8_t frame[COBBLE_MAX_ERROR_FRAME];
-    struct cobble_error error = {requests++ ? COBBLE_DEADLINE : COBBLE_BEHIND, "refused"};
+    struct cobble_error error = {code, "refused"};
     serving_send(fd, (struct cobble_slice){frame, cobble_error_encode(frame, id, &error)});
+}
+
+/* What a server says after BEHIND, how far into a wait of an hour, and what the caller is told. */
+static const struct last_word {
+    enum cobble_code said;
+    uint64_t minutes;
+    enum cobble_code told;
+} last_words[] = {
+    {COBBLE_DEADLINE, 0, COBBLE_BEHIND},
+    {COBBLE_OVERLOADED, 50, COBBLE_BEHIND},
+    {COBBLE_OVERLOADED, 40, COBBLE_OVERLOADED},
+    {COBBLE_DENIED, 50, COBBLE_DENIED},
+};
+
+static bool refuse_as_behind_at_first(int fd, uint64_t id, const void *context) {
+    const struct last_word *word = context;
+    static bool is_retry;
+    if (is_retry) serving_skip_ms(word->minutes * 60000);
+    refuse(fd, id, is_retry ? word->said : COBBLE_BEHIND);
+    is_retry = !is_retry;
     return true;
 }
 
-START_TEST(a_last_retry_that_runs_out_of_time_does_not_hide_that_the_table_is_behind) {
-    struct serving_mock mock = {refuse_as_behind_and_then_as_late};
+START_TEST(only_a_retry_that_was_short_of_time_is_reported_as_behind) {
+    struct serving_mock mock = {refuse_as_behind_at_first, &last_words[_i]};
     serving_mock_start(&mock);
     struct cobble_source *source = serving_connect("%s", mock.address.text);
-    struct cobble_request request = {"t", .min_commit = 2};
+    struct cobble_request request = {"t", .min_commit = 2, .timeout_ms = HOUR_MS};
     struct cobble_reply *reply;
-    assert_fails(cobble_get(source, &request, &reply, &test_error), COBBLE_BEHIND, "refused");
+    assert_fails(cobble_get(source, &request, &reply, &test_error), last_words[_i].told, "refused");
+    cobble_close(source);
+    serving_mock_stop(&mock);
+}
+END_TEST
+
+START_TEST(a_prompt_refusal_does_not_discourage_spinning) {
+    struct serving_mock mock = {refuse_as_behind_at_first, &last_words[0]};
+    serving_mock_start(&mock);
+    struct cobble_source *source = serving_connect("%s", mock.address.text);
+    struct cobble_queue *queue = serving_queue(source);
+    serving_submit(queue, timed_request(1, HOUR_MS), NULL);
+    serving_await(queue); /* From here on, only a reply makes the descriptor readable. */
+
+    struct cobble_completion completion;
+    serving_submit(queue, timed_request(1, HOUR_MS), NULL);
+    ck_assert(serving_is_readable(cobble_queue_fd(queue), -1));
+    ck_assert_int_eq(cobble_queue_next(queue, -1, &completion), 1);
+    ck_assert(cobble_spin_is_due(&queue->spin));
+    cobble_queue_close(queue);
     cobble_close(source);
     serving_mock_stop(&mock);
 }
@@ -163,8 +201,9 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_request_waits_for_its_commit_and_says_so_if_that_never_comes, 0,
                         SERVING_WAYS);
-    tcase_add_test(tests,
-                   a_last_retry_that_runs_out_of_time_does_not_hide_that_the_table_is_behind);
+    tcase_add_loop_test(tests, only_a_retry_that_was_short_of_time_is_reported_as_behind, 0,
+                        COBBLE_COUNT_OF(last_words));
+    tcase_add_test(tests, a_prompt_refusal_does_not_discourage_spinning);
     tcase_add_test(tests, a_silent_server_fails_each_request_at_its_own_deadline);
     tcase_add_test(tests, answers_in_time_are_kept_and_late_ones_go_to_nobody);
     tcase_add_test(tests,

@@ -48,7 +48,8 @@ void test_cluster_start(struct test_cluster *cluster) {
 }
 
 void test_cluster_start_router(struct test_cluster *cluster, struct serving_server *router) {
-    assert_ok(cobble_source_open_routed(serving_env(), NULL, &cluster->routing, &test_error));
+    assert_ok(cobble_source_open_routed(serving_env(), &(struct cobble_options){0},
+                                        &cluster->routing, &test_error));
     assert_ok(cobble_atlas_offer(cluster->routing->atlas,
                                  cobble_buffer_slice(&cluster->bulletin.routes), 0, &test_error));
     router->cluster = cluster->routing;

@@ -82,6 +82,25 @@ START_TEST(a_hung_replica_does_not_end_the_wait_for_a_minimum_commit) {
 }
 END_TEST
 
+static uint64_t overloaded_from_ms;
+
+static void overload_all(void) {
+    for (size_t node = 0; node < TEST_MAX_NODES; node++)
+        mock.nodes[node].overloaded = mock.elapsed_ms >= overloaded_from_ms;
+}
+
+START_TEST(an_overload_ends_the_wait_for_a_commit_unless_that_was_nearly_over) {
+    bool is_late = _i;
+    start();
+    mock.min_commit = 2;
+    mock.each_tick = overload_all;
+    overloaded_from_ms = is_late ? MOCK_TIMEOUT_MS - 50 : CATCH_UP_MS;
+    int rc = mock_get(0, 1);
+    ck_assert_int_eq(rc ? rc : (int)mock.answers[0].code,
+                     is_late ? COBBLE_BEHIND : COBBLE_OVERLOADED);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, NULL, mock_stop);
     tcase_add_test(tests, replicas_of_one_version_answer_side_by_side_each_naming_its_commit);
@@ -90,4 +109,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_key_that_an_old_version_answered_does_not_wait_for_a_hung_node);
     tcase_add_test(tests, a_minimum_commit_is_sought_on_every_replica_and_then_waited_for);
     tcase_add_test(tests, a_hung_replica_does_not_end_the_wait_for_a_minimum_commit);
+    tcase_add_loop_test(tests, an_overload_ends_the_wait_for_a_commit_unless_that_was_nearly_over,
+                        0, 2);
 }
