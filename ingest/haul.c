@@ -82,9 +82,8 @@ struct trip {
     struct cobble_export_sink sink;
     struct cobble_sorter *sorter;
     struct cobble_buffer value;
-    struct cobble_buffer
-        comebacks; /* URLs, each after its size, of pages that left and returned. */
-    struct cobble_rows comeback_rows;
+    struct cobble_rows comeback_rows; /* Pages that left and returned. */
+    struct cobble_sorter *comebacks;
     const bool *chosen;
     uint64_t bytes;
 
@@ -99,15 +98,14 @@ static int take_export(struct cobble_export_sink *sink, struct cobble_slice url,
     struct cobble_progress *progress = trip->haul->load.resources.progress;
     if (progress) progress->report(progress, "reading", sink->bytes, 0);
 
-    if (page && has_left) {
-        cobble_buffer_append_le(&trip->comebacks, url.size, 2);
-        cobble_buffer_append(&trip->comebacks, url);
-    }
+    struct cobble_row tombstone = {url, .deleted = true};
+    if (!page) return cobble_sorter_append(trip->sorter, &tombstone, err);
+
     trip->value.size = 0;
-    int rc = page ? cobble_page_encode(url, page, NULL, &trip->value, err) : COBBLE_OK;
-    if (!rc && cobble_sorter_is_full(trip->sorter, 0)) rc = cobble_sorter_spill(trip->sorter, err);
-    struct cobble_row row = {url, cobble_buffer_slice(&trip->value), .deleted = !page};
-    return rc ? rc : cobble_sorter_add(trip->sorter, 0, 0, &row, err);
+    int rc = cobble_page_encode(url, page, NULL, &trip->value, err);
+    if (!rc && has_left) rc = cobble_sorter_append(trip->comebacks, &tombstone, err);
+    struct cobble_row row = {url, cobble_buffer_slice(&trip->value)};
+    return rc ? rc : cobble_sorter_append(trip->sorter, &row, err);
 }
 
 /* A little of each stream in turn, so that none waits for another's backlog. */
@@ -139,17 +137,26 @@ static int pour_everything(struct cobble_rows *rows, struct cobble_sorter *sorte
     return cobble_destination_scan(&trip->haul->destination, &trip->sink, err);
 }
 
-/* The version kept for rollback must still lose the text that was taken down. */
+/* Comebacks are found among the pages, so the sort of the pages runs inside theirs. */
 static int pour_comebacks(struct cobble_rows *rows, struct cobble_sorter *sorter,
                           struct cobble_error *err) {
     struct trip *trip = COBBLE_CONTAINER_OF(rows, struct trip, comeback_rows);
-    int rc = trip->comebacks.failed ? cobble_fail_memory(err) : COBBLE_OK;
-    for (struct cobble_cursor urls = cobble_cursor_over(cobble_buffer_slice(&trip->comebacks));
-         !rc && urls.left;) {
-        struct cobble_row row = {cobble_take(&urls, cobble_take_le(&urls, 2)), .deleted = true};
-        rc = cobble_sorter_add(sorter, 0, 0, &row, err);
-    }
-    return rc;
+    trip->comebacks = sorter;
+    return cobble_sort(&trip->transaction.output, &trip->rows, &trip->transaction.commit.run,
+                       &trip->result.counts, err);
+}
+
+/* Makes a run of the pages, and one of tombstones for the comebacks, since the version kept for
+ * rollback must still lose the text that was taken down. Those get the least memory that a sort
+ * can. */
+static int sort_exports(struct trip *trip, struct cobble_error *err) {
+    struct cobble_output output = trip->transaction.output;
+    struct cobble_sort_counts counts;
+    output.resources.memory = COBBLE_MEMORY_PER_THREAD;
+    output.resources.progress = NULL;
+    trip->comeback_rows.pour = pour_comebacks;
+    return cobble_sort(&output, &trip->comeback_rows, &trip->transaction.deleted_before, &counts,
+                       err);
 }
 
 /* Committing */
@@ -157,7 +164,6 @@ static int pour_comebacks(struct cobble_rows *rows, struct cobble_sorter *sorter
 static int begin_trip(struct trip *trip, struct cobble_load *load, struct cobble_error *err) {
     const struct cobble_destination *destination = &trip->haul->destination;
     trip->sink.take = take_export;
-    trip->comeback_rows.pour = pour_comebacks;
     trip->delivery.feed = (struct cobble_feed){destination->id, destination->name};
     load->resources.give_way = cobble_catalogue_is_served(load->catalogue);
     int rc = cobble_transaction_begin(&trip->transaction, load, &trip->delivery, err);
@@ -192,11 +198,7 @@ static int note_checkpoints(struct trip *trip, struct cobble_feed *feed, struct 
 static int build_and_commit(struct trip *trip, struct cobble_error *err) {
     struct cobble_transaction *transaction = &trip->transaction;
     struct cobble_haul *haul = trip->haul;
-    int rc = cobble_sort(&transaction->output, &trip->rows, &transaction->commit.run,
-                         &trip->result.counts, err);
-    if (!rc && (trip->comebacks.size || trip->comebacks.failed))
-        rc = cobble_sort(&transaction->output, &trip->comeback_rows, &transaction->deleted_before,
-                         &trip->result.counts, err);
+    int rc = sort_exports(trip, err);
     if (!rc) rc = cobble_destination_read(&haul->destination, err);
     if (!rc) rc = note_checkpoints(trip, &trip->delivery.feed, err);
     if (rc) return rc;
@@ -212,7 +214,6 @@ static int build_and_commit(struct trip *trip, struct cobble_error *err) {
 static int end_trip(struct trip *trip, int rc) {
     cobble_transaction_end(&trip->transaction);
     cobble_buffer_free(&trip->value);
-    cobble_buffer_free(&trip->comebacks);
     return rc;
 }
 

@@ -203,8 +203,7 @@ static int pour_deletes(struct cobble_rows *rows, struct cobble_sorter *sorter,
         if (!cobble_entity_is_well_formed(cobble_sorter_output(sorter)->entity_columns, row.key))
             return cobble_fail(err, COBBLE_INVALID, "%.*s is no entity: " COBBLE_ENTITY_RULE,
                                (int)cobble_min(row.key.size, 200), (const char *)row.key.data);
-        if (cobble_sorter_is_full(sorter, 0) && (rc = cobble_sorter_spill(sorter, err))) return rc;
-        if ((rc = cobble_sorter_add(sorter, 0, 0, &row, err))) return rc;
+        if ((rc = cobble_sorter_append(sorter, &row, err))) return rc;
     }
 }
 

@@ -201,6 +201,12 @@ int cobble_sorter_spill(struct cobble_sorter *sorter, struct cobble_error *err) 
     return !rc && sorter->spills.failed ? cobble_fail_memory(err) : rc;
 }
 
+int cobble_sorter_append(struct cobble_sorter *sorter, const struct cobble_row *row,
+                         struct cobble_error *err) {
+    int rc = cobble_sorter_is_full(sorter, 0) ? cobble_sorter_spill(sorter, err) : COBBLE_OK;
+    return rc ? rc : cobble_sorter_add(sorter, 0, 0, row, err);
+}
+
 static void free_lanes(struct cobble_sorter *sorter) {
     for (size_t i = 0; i < sorter->lane_count; i++) cobble_buffer_free(&sorter->lanes[i].entries);
 }

@@ -53,4 +53,8 @@ bool cobble_sorter_is_full(const struct cobble_sorter *sorter, size_t lane);
 /* No thread may be adding. Rows added afterwards win over all before. */
 int cobble_sorter_spill(struct cobble_sorter *sorter, struct cobble_error *err);
 
+/* For a `pour` with one thread: adds a row that wins over all before, and spills if need be. */
+int cobble_sorter_append(struct cobble_sorter *sorter, const struct cobble_row *row,
+                         struct cobble_error *err);
+
 #endif

@@ -9,7 +9,7 @@ from psycopg2.extensions import parse_dsn
 import programs
 from crawls import URLS, page, pages
 from pillars import dump_pages, json_lines
-from programs import cobble, run, wait_until
+from programs import MIB, PRINTING_PEAK_KIB, cobble, run, wait_until
 
 
 def test_a_rollback_skips_no_update_and_brings_back_no_takedown(pillar, store):
@@ -54,6 +54,28 @@ def test_a_takedown_reaches_the_kept_version_even_if_the_page_is_back(
     assert dump_pages() == pages() | pages(URLS[:1], 2)
     cobble("rollback", "store", "pages")
     assert dump_pages() == pages(URLS[1:])
+
+
+@pytest.mark.plain
+def test_a_rebuild_needs_no_more_memory_when_every_page_has_left_and_come_back(pillar):
+    def rebuild():
+        options = "--once", "--rebuild", "--memory", 16 * MIB
+        done = cobble("lorry", pillar.url, "store", "pages", *options, under=PRINTING_PEAK_KIB)
+        return 1024 * done.lines[-1]
+
+    urls = [f"https://example.com/{n}".ljust(16000, "/") for n in range(2000)]
+    pillar.put(page(url, rank=1) for url in urls)
+    pillar("subsets", "ranked", "--where", "$.rank == 1")
+    pillar("destinations", "pages", "--subset", "ranked")
+    pillar.work()
+    usual = rebuild()
+    for rank in 2, 1:
+        pillar("subsets", "ranked", "--where", f"$.rank == {rank}")
+        pillar.work()
+    assert rebuild() < usual + 16 * MIB
+    assert dump_pages().keys() == set(urls)
+    cobble("rollback", "store", "pages")
+    assert dump_pages() == {}
 
 
 def test_a_restored_table_goes_on_only_if_the_queue_reaches_it(pillar):
