@@ -2,6 +2,7 @@
 
 #include "server/doors/resp/commands.h"
 #include "server/doors/resp/parser.h"
+#include "server/doors/resp/spelling.h"
 
 #include <stdlib.h>
 
@@ -62,8 +63,8 @@ static void serve(struct cobble_doorway *doorway, struct cobble_stream *stream) 
         rc = take_turn(talk, &input, &err);
     }
     if (rc && !session->quitting)
-        cobble_resp_put_error(link, rc == COBBLE_DENIED ? "NOAUTH" : cobble_resp_kind_of(err.code),
-                              cobble_text(err.message));
+        cobble_resp_refuse(link, rc == COBBLE_DENIED ? "NOAUTH" : cobble_resp_kind_of(err.code),
+                           err.message);
     cobble_resp_parser_free(&talk->parser);
     cobble_buffer_free(&session->multi.commands);
     cobble_resp_link_close(link);

@@ -1,7 +1,5 @@
 #include "server/doors/resp/link.h"
 
-#include "ingest/input/json_print.h"
-
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -107,6 +105,36 @@ static void flush(struct cobble_resp_link *link) {
     link->borrows = false;
 }
 
+void cobble_resp_put(struct cobble_resp_link *link, struct cobble_slice bytes) {
+    for (struct cobble_cursor rest = cobble_cursor_over(bytes); rest.left;) {
+        if (link->output_size == sizeof link->output || link->part_count == COBBLE_RESP_PARTS)
+            flush(link);
+        uint8_t *to = link->output + link->output_size;
+        struct iovec *last = link->part_count ? &link->parts[link->part_count - 1] : NULL;
+        if (!last || (uint8_t *)last->iov_base + last->iov_len != to)
+            *(last = &link->parts[link->part_count++]) = (struct iovec){to, 0};
+
+        size_t size = cobble_min(rest.left, sizeof link->output - link->output_size);
+        cobble_slice_copy(to, cobble_take(&rest, size));
+        last->iov_len += size;
+        link->output_size += size;
+    }
+}
+
+void cobble_resp_lend(struct cobble_resp_link *link, struct cobble_slice bytes) {
+    if (bytes.size < WORTH_LENDING) {
+        cobble_resp_put(link, bytes);
+        return;
+    }
+    if (link->part_count == COBBLE_RESP_PARTS) flush(link);
+    link->parts[link->part_count++] = (struct iovec){(void *)bytes.data, bytes.size};
+    link->borrows = true;
+}
+
+void cobble_resp_reclaim(struct cobble_resp_link *link) {
+    if (link->borrows) flush(link);
+}
+
 /* Receiving */
 
 static size_t take_from_backlog(struct cobble_resp_link *link) {
@@ -136,90 +164,4 @@ void cobble_resp_link_close(struct cobble_resp_link *link) {
     flush(link);
     while (!STAILQ_EMPTY(&link->backlog)) take_from_backlog(link);
     cobble_visit_settle(&link->visit, 0);
-}
-
-/* Spelling */
-
-static void put(struct cobble_resp_link *link, struct cobble_slice bytes) {
-    for (struct cobble_cursor rest = cobble_cursor_over(bytes); rest.left;) {
-        if (link->output_size == sizeof link->output || link->part_count == COBBLE_RESP_PARTS)
-            flush(link);
-        uint8_t *to = link->output + link->output_size;
-        struct iovec *last = link->part_count ? &link->parts[link->part_count - 1] : NULL;
-        if (!last || (uint8_t *)last->iov_base + last->iov_len != to)
-            *(last = &link->parts[link->part_count++]) = (struct iovec){to, 0};
-
-        size_t size = cobble_min(rest.left, sizeof link->output - link->output_size);
-        cobble_slice_copy(to, cobble_take(&rest, size));
-        last->iov_len += size;
-        link->output_size += size;
-    }
-}
-
-void cobble_resp_put_raw(struct cobble_resp_link *link, const char *text) {
-    put(link, cobble_text(text));
-}
-
-void cobble_resp_put_number(struct cobble_resp_link *link, char mark, size_t number) {
-    char text[32], *end = text + sizeof text, *at = end;
-    *--at = '\n';
-    *--at = '\r';
-    do *--at = (char)('0' + number % 10);
-    while (number /= 10);
-    *--at = mark;
-    put(link, (struct cobble_slice){at, (size_t)(end - at)});
-}
-
-void cobble_resp_put_map(struct cobble_resp_link *link, size_t pairs) {
-    if (link->version == 2)
-        cobble_resp_put_number(link, '*', 2 * pairs);
-    else
-        cobble_resp_put_number(link, '%', pairs);
-}
-
-void cobble_resp_put_nil(struct cobble_resp_link *link) {
-    cobble_resp_put_raw(link, link->version == 2 ? "$-1\r\n" : "_\r\n");
-}
-
-void cobble_resp_put_string(struct cobble_resp_link *link, struct cobble_slice bytes) {
-    cobble_resp_put_number(link, '$', bytes.size);
-    put(link, bytes);
-    cobble_resp_put_raw(link, "\r\n");
-}
-
-void cobble_resp_lend_string(struct cobble_resp_link *link, struct cobble_slice bytes) {
-    if (bytes.size < WORTH_LENDING) {
-        cobble_resp_put_string(link, bytes);
-        return;
-    }
-    cobble_resp_put_number(link, '$', bytes.size);
-    if (link->part_count == COBBLE_RESP_PARTS) flush(link);
-    link->parts[link->part_count++] = (struct iovec){(void *)bytes.data, bytes.size};
-    link->borrows = true;
-    cobble_resp_put_raw(link, "\r\n");
-}
-
-void cobble_resp_reclaim(struct cobble_resp_link *link) {
-    if (link->borrows) flush(link);
-}
-
-void cobble_resp_put_error(struct cobble_resp_link *link, const char *kind,
-                           struct cobble_slice message) {
-    struct cobble_utf8_message line = cobble_message_as_utf8(message);
-    for (char *byte = line.text; *byte; byte++)
-        if ((unsigned char)*byte < ' ') *byte = ' ';
-    const char *const parts[] = {"-", kind, " ", line.text, "\r\n"};
-    for (size_t i = 0; i < COBBLE_COUNT_OF(parts); i++) cobble_resp_put_raw(link, parts[i]);
-}
-
-const char *cobble_resp_kind_of(enum cobble_code code) {
-    switch (code) {
-    case COBBLE_DENIED: return "NOPERM";
-    case COBBLE_NO_MEMORY:
-    case COBBLE_UNAVAILABLE:
-    case COBBLE_OVERLOADED:
-    case COBBLE_DEADLINE:
-    case COBBLE_BEHIND: return "TRYAGAIN";
-    default: return "ERR";
-    }
 }

@@ -1,4 +1,4 @@
-/* The bytes to and from one Redis client, and the spelling of replies.
+/* The bytes to and from one Redis client.
  *
  * Many clients send a whole pipeline before they read anything. So while a reply waits for room,
  * the link goes on reading, into a backlog that is charged to the visit. */
@@ -42,19 +42,10 @@ bool cobble_resp_has_time(struct cobble_resp_link *link);
 
 /* None of the rest can fail, except by setting `broken`. */
 
-void cobble_resp_put_raw(struct cobble_resp_link *link, const char *text);
-void cobble_resp_put_number(struct cobble_resp_link *link, char mark, size_t number);
-void cobble_resp_put_map(struct cobble_resp_link *link, size_t pairs);
-void cobble_resp_put_nil(struct cobble_resp_link *link);
-void cobble_resp_put_string(struct cobble_resp_link *link, struct cobble_slice bytes);
+void cobble_resp_put(struct cobble_resp_link *link, struct cobble_slice bytes);
 
-/* `kind` is a word such as "ERR". Whatever the message quotes, the reply is one line of UTF-8. */
-void cobble_resp_put_error(struct cobble_resp_link *link, const char *kind,
-                           struct cobble_slice message);
-const char *cobble_resp_kind_of(enum cobble_code code);
-
-/* A string that is not copied, so its bytes must last until cobble_resp_reclaim(). */
-void cobble_resp_lend_string(struct cobble_resp_link *link, struct cobble_slice bytes);
+/* The same, but a long slice is not copied, so it must last until cobble_resp_reclaim(). */
+void cobble_resp_lend(struct cobble_resp_link *link, struct cobble_slice bytes);
 void cobble_resp_reclaim(struct cobble_resp_link *link);
 
 #endif

@@ -185,3 +185,7 @@ struct cobble_slice cobble_resp_take_argument(struct cobble_resp_command *comman
     command->count--;
     return take_word(&command->arguments);
 }
+
+bool cobble_resp_word_is(struct cobble_slice word, const char *name) {
+    return cobble_text_resembles(word, cobble_text(name));
+}

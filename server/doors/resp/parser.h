@@ -41,4 +41,7 @@ struct cobble_resp_command cobble_resp_take_command(struct cobble_cursor *comman
 /* Empty if none is left. */
 struct cobble_slice cobble_resp_take_argument(struct cobble_resp_command *command);
 
+/* Whatever its case. */
+bool cobble_resp_word_is(struct cobble_slice word, const char *name);
+
 #endif

@@ -5,6 +5,7 @@
 #include "format/table.h"
 #include "ingest/input/page_print.h"
 #include "ingest/input/text.h"
+#include "server/doors/resp/spelling.h"
 
 enum {
     MOST_GETS = 1024,
