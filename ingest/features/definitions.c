@@ -2,16 +2,14 @@
 
 #include "format/tiles.h"
 #include "ingest/input/json.h"
-#include "ingest/input/splitter.h"
 #include "ingest/input/text.h"
 #include "ingest/input/time.h"
+#include "ingest/json_file.h"
 
 #include <ctype.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#define LARGEST_FILE COBBLE_MIB
 #define LARGEST_RECORD (16 * COBBLE_MIB)
 
 enum { LONGEST_NAME = 64, LONGEST_SPAN = 15, MOST_CONDITIONS = 32, HOPS_IN_A_WINDOW = 30 };
@@ -22,6 +20,7 @@ static const int32_t tile_minutes[] = {1, 5, 30, 180, 1440, 7200};
 
 struct reading {
     struct cobble_arena *arena;
+    struct cobble_features *features;
     struct cobble_error *err;
 };
 
@@ -200,8 +199,8 @@ static int read_feature(struct reading *reading, json_t *item, struct cobble_fea
     return rc ? rc : read_since(reading, item, &feature->since);
 }
 
-static int read_features(struct reading *reading, json_t *list, int64_t since,
-                         struct cobble_features *features) {
+static int read_features(struct reading *reading, json_t *list, int64_t since) {
+    struct cobble_features *features = reading->features;
     size_t count = json_array_size(list), record_size = 0;
     if (!count || count > COBBLE_MAX_FEATURES)
         return fail(reading, "\"features\" is a list of 1 to %d features", COBBLE_MAX_FEATURES);
@@ -211,7 +210,8 @@ static int read_features(struct reading *reading, json_t *list, int64_t since,
     for (; features->count < count; features->count++) {
         struct cobble_feature *feature = &features->items[features->count];
         json_t *item = json_array_get(list, features->count);
-        *feature = (struct cobble_feature){.since = since, COBBLE_AFTER_ALL, COBBLE_BEFORE_ALL};
+        *feature = (struct cobble_feature){
+            .name = "", .since = since, COBBLE_AFTER_ALL, COBBLE_BEFORE_ALL};
         if (read_feature(reading, item, feature)) {
             const char *name = json_string_value(json_object_get(item, "name"));
             return name ? cobble_wrap(reading->err, "feature \"%.80s\"", name)
@@ -230,8 +230,11 @@ static int read_features(struct reading *reading, json_t *list, int64_t since,
     return cobble_features_index(features, reading->arena, reading->err);
 }
 
-static int read_document(struct reading *reading, json_t *document,
-                         struct cobble_features *features) {
+static int read_document(void *context, json_t *document, struct cobble_error *err) {
+    struct reading *reading = context;
+    struct cobble_features *features = reading->features;
+    reading->err = err;
+    *features = (struct cobble_features){.newest = COBBLE_BEFORE_ALL};
     int64_t since = COBBLE_BEFORE_ALL;
     int rc = check_fields(reading, document, "entity, time, since, features");
     if (rc) return rc;
@@ -247,32 +250,17 @@ static int read_document(struct reading *reading, json_t *document,
     if (!rc)
         rc = read_text(reading, json_object_get(document, "time"), "\"time\"", &features->time);
     if (!rc) rc = read_since(reading, document, &since);
-    return rc ? rc : read_features(reading, json_object_get(document, "features"), since, features);
+    return rc ? rc : read_features(reading, json_object_get(document, "features"), since);
 }
 
 int cobble_definitions_parse(struct cobble_slice text, struct cobble_arena *arena,
                              struct cobble_features *features, struct cobble_error *err) {
-    *features = (struct cobble_features){.newest = COBBLE_BEFORE_ALL};
-    if (text.size > LARGEST_FILE)
-        return cobble_fail(err, COBBLE_LIMIT, "it is over the limit of 1 MiB");
-    json_error_t fault;
-    json_t *document =
-        json_loadb(text.size ? text.data : "", text.size, JSON_REJECT_DUPLICATES, &fault);
-    if (!document)
-        return cobble_fail(err, COBBLE_INVALID, "line %d, column %d: invalid JSON: %s", fault.line,
-                           fault.column, fault.text);
-    int rc = read_document(&(struct reading){arena, err}, document, features);
-    json_decref(document);
-    return rc;
+    struct reading reading = {arena, features};
+    return cobble_json_file_parse(text, (struct cobble_json_reader){read_document, &reading}, err);
 }
 
 int cobble_definitions_read(const char *path, struct cobble_arena *arena,
                             struct cobble_features *features, struct cobble_error *err) {
-    struct cobble_splitter file;
-    int rc = cobble_splitter_open(&file, path, NULL, err);
-    if (!rc) rc = cobble_splitter_read_ahead(&file, LARGEST_FILE + 1, err);
-    if (!rc && cobble_definitions_parse(file.scan.rest, arena, features, err))
-        rc = cobble_wrap(err, "%s", file.name);
-    cobble_splitter_close(&file);
-    return rc;
+    struct reading reading = {arena, features};
+    return cobble_json_file_read(path, (struct cobble_json_reader){read_document, &reading}, err);
 }

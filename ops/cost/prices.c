@@ -1,14 +1,12 @@
 #include "ops/cost/prices.h"
 
-#include "ingest/input/splitter.h"
+#include "base/bytes.h"
+#include "ingest/json_file.h"
 
 #include <ctype.h>
-#include <jansson.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdio.h>
-
-#define LARGEST_FILE COBBLE_MIB
 
 const char cobble_default_prices[] = {
 #include "prices.inc"
@@ -127,7 +125,8 @@ static int read_section(json_t *object, const struct section *section, struct co
     return read_machines(json_object_get(object, "types"), to, err);
 }
 
-static int read_document(json_t *document, struct cobble_prices *to, struct cobble_error *err) {
+static int read_document(void *prices, json_t *document, struct cobble_error *err) {
+    struct cobble_prices *to = prices;
     /* clang-format off */
     const struct section sections[] = {
         {"machines", {{"source", "date", "types"}}},
@@ -189,27 +188,9 @@ static int read_document(json_t *document, struct cobble_prices *to, struct cobb
     return COBBLE_OK;
 }
 
-static int parse(struct cobble_slice text, struct cobble_prices *prices, struct cobble_error *err) {
-    *prices = (struct cobble_prices){0};
-    if (text.size > LARGEST_FILE)
-        return cobble_fail(err, COBBLE_LIMIT, "it is over the limit of 1 MiB");
-    json_error_t fault;
-    json_t *document = json_loadb(text.size ? text.data : "", text.size,
-                                  JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &fault);
-    if (!document)
-        return invalid(err, "line %d, column %d: invalid JSON: %s", fault.line, fault.column,
-                       fault.text);
-    int rc = read_document(document, prices, err);
-    json_decref(document);
-    return rc;
-}
-
 int cobble_prices_read(const char *path, struct cobble_prices *prices, struct cobble_error *err) {
-    if (!path) return parse(cobble_text(cobble_default_prices), prices, err);
-    struct cobble_splitter file;
-    int rc = cobble_splitter_open(&file, path, NULL, err);
-    if (!rc) rc = cobble_splitter_read_ahead(&file, LARGEST_FILE + 1, err);
-    if (!rc && parse(file.scan.rest, prices, err)) rc = cobble_wrap(err, "%s", file.name);
-    cobble_splitter_close(&file);
-    return rc;
+    struct cobble_json_reader reader = {read_document, prices, JSON_DECODE_INT_AS_REAL};
+    *prices = (struct cobble_prices){0};
+    return path ? cobble_json_file_read(path, reader, err)
+                : cobble_json_file_parse(cobble_text(cobble_default_prices), reader, err);
 }
