@@ -163,8 +163,9 @@ bool cobble_path_is_pipe(const char *path) {
 }
 
 bool cobble_path_is_directory(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    enum cobble_entry found;
+    struct cobble_error ignored;
+    return !cobble_path_find(path, &found, &ignored) && found == COBBLE_DIRECTORY_ENTRY;
 }
 
 int cobble_directory_make(struct cobble_fs *fs, const char *path, struct cobble_error *err) {

@@ -137,10 +137,7 @@ int cobble_parallel(size_t count, int (*job)(void *context, size_t index, struct
             pthread_join(workers[i].thread, NULL);
         else
             work(&workers[i]);
-        if (!rc && workers[i].rc) {
-            rc = workers[i].rc;
-            *err = workers[i].err;
-        }
+        if (!rc && workers[i].rc) rc = cobble_fail_with(err, &workers[i].err);
     }
     free(workers);
     return rc;

@@ -21,14 +21,13 @@ __attribute__((constructor)) static void watch_forks(void) {
     pthread_atfork(shut, reopen, reopen);
 }
 
-bool cobble_fork_gate_enter(void) {
+void cobble_fork_gate_enter(void) {
     pthread_mutex_lock(&gate);
     threads_inside++;
     pthread_mutex_unlock(&gate);
-    return true;
 }
 
-void cobble_fork_gate_leave(const bool *entered) {
-    (void)entered;
+void cobble_fork_gate_leave(const void *scope) {
+    (void)scope;
     threads_inside--;
 }

@@ -3,13 +3,12 @@
 #ifndef COBBLE_CLIENT_FORK_GATE_H
 #define COBBLE_CLIENT_FORK_GATE_H
 
-#include <stdbool.h>
-
-bool cobble_fork_gate_enter(void);
-void cobble_fork_gate_leave(const bool *entered);
+void cobble_fork_gate_enter(void);
+void cobble_fork_gate_leave(const void *scope); /* A cleanup is given its variable's address. */
 
 /* Until the end of the block, which must not wait for the network or hold off forks again. */
 #define COBBLE_HOLD_OFF_FORKS() \
-    __attribute__((cleanup(cobble_fork_gate_leave), unused)) bool in_gate = cobble_fork_gate_enter()
+    cobble_fork_gate_enter();   \
+    __attribute__((cleanup(cobble_fork_gate_leave), unused)) char fork_gate_scope = 0
 
 #endif

@@ -64,10 +64,6 @@ struct inputs {
     size_t first, count;
 };
 
-static int fail_conflict(struct cobble_error *err) {
-    return cobble_fail(err, COBBLE_CONFLICT, "another writer replaced the runs being merged");
-}
-
 static int read_table(const struct cobble_merger *merger, struct inputs *inputs,
                       struct cobble_error *err) {
     return cobble_catalogue_read(merger->catalogue, merger->table, false, &inputs->manifest,
@@ -157,11 +153,12 @@ static int write_group(const struct cobble_merger *merger, const struct cobble_i
         merge->span = span;
         int rc = write_merged(merger, inputs, intent, merge, err);
         /* An input is not lost if another writer dropped or merged it while we worked. */
-        if (rc == COBBLE_NOT_FOUND && were_replaced(merger, span, inputs)) rc = fail_conflict(err);
+        if (rc == COBBLE_NOT_FOUND && were_replaced(merger, span, inputs))
+            rc = cobble_fail_span_gone(err);
         if (rc) return rc;
     }
     group->count = kept;
-    return kept ? COBBLE_OK : fail_conflict(err);
+    return kept ? COBBLE_OK : cobble_fail_span_gone(err);
 }
 
 static int merge_group(const struct cobble_merger *merger, struct group *group,

@@ -12,7 +12,8 @@ struct cobble_merger {
     struct cobble_resources resources;
 };
 
-/* Errors: CONFLICT if another writer has dropped or regrouped the runs, or is merging them. */
+/* Merges these runs whatever the policy says, so that a test can try any span and any race.
+ * Errors: CONFLICT if another writer has dropped or regrouped the runs, or is merging them. */
 int cobble_merge_span(const struct cobble_merger *merger, struct cobble_run_span span,
                       struct cobble_error *err);
 

@@ -236,8 +236,7 @@ int cobble_table_replace_runs(struct cobble_table *table, struct cobble_run_span
                               struct cobble_run merged, struct cobble_error *err) {
     size_t first, count;
     struct cobble_partition *partition = cobble_table_find_span(table, span, &first, &count);
-    if (!partition)
-        return cobble_fail(err, COBBLE_CONFLICT, "another writer replaced the runs being merged");
+    if (!partition) return cobble_fail_span_gone(err);
 
     size_t newer = partition->run_count - first - count;
     merged.first_commit = span.first_commit;

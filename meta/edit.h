@@ -58,6 +58,10 @@ struct cobble_partition *cobble_table_find_span(const struct cobble_table *table
                                                 struct cobble_run_span span, size_t *first,
                                                 size_t *count);
 
+/* The CONFLICT that this means for a merge. */
+#define cobble_fail_span_gone(err) \
+    cobble_fail(err, COBBLE_CONFLICT, "another writer replaced the runs being merged")
+
 /* Puts `merged` in the place of the span's runs. This is not a commit: no answer changes.
  * Errors: CONFLICT. */
 int cobble_table_replace_runs(struct cobble_table *table, struct cobble_run_span span,

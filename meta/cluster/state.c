@@ -58,7 +58,7 @@ static int read_tables(struct cobble_pg *pg, const char *name, struct cobble_clu
                        struct cobble_error *err) {
     int rc = cobble_pg_run_often(
         pg, err,
-        "SELECT name, revision, commit, staged, rebuild IS NOT NULL, partition_bits, replicas, "
+        "SELECT name, revision, commit, staged, partition_bits, replicas, "
         "acknowledged, split_stamp FROM tables "
         "WHERE $1 IN ('', name) AND (commit > 0 OR rebuild IS NOT NULL) ORDER BY name",
         cobble_pg_of(name));
@@ -73,12 +73,11 @@ static int read_tables(struct cobble_pg *pg, const char *name, struct cobble_clu
             .revision = cobble_pg_number(pg, row, 1),
             .commit = cobble_pg_number(pg, row, 2),
             .staged = cobble_pg_number(pg, row, 3),
-            .building = cobble_pg_flag(pg, row, 4),
             .partition_bits =
-                (unsigned)cobble_min(cobble_pg_number(pg, row, 5), COBBLE_MAX_PARTITION_BITS),
-            .replicas = (unsigned)cobble_min(cobble_pg_number(pg, row, 6), COBBLE_MAX_REPLICAS),
-            .acknowledged = cobble_pg_number(pg, row, 7),
-            .split_stamp = cobble_pg_number(pg, row, 8),
+                (unsigned)cobble_min(cobble_pg_number(pg, row, 4), COBBLE_MAX_PARTITION_BITS),
+            .replicas = (unsigned)cobble_min(cobble_pg_number(pg, row, 5), COBBLE_MAX_REPLICAS),
+            .acknowledged = cobble_pg_number(pg, row, 6),
+            .split_stamp = cobble_pg_number(pg, row, 7),
         };
         table->partitions =
             cobble_arena_alloc(arena, cobble_partition_count(table), sizeof *table->partitions);

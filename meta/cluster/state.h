@@ -54,7 +54,6 @@ struct cobble_table_state {
     uint64_t revision; /* Rises with every update. */
     uint64_t commit;
     uint64_t staged;
-    bool building;
     unsigned partition_bits, replicas;
     struct cobble_replica_set *partitions;
     struct cobble_node_progress *progress; /* For each node. */
