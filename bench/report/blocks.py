@@ -105,6 +105,14 @@ def features(results: Results) -> str:
     return markdown(table.pick("source", "reads", "p50", "p99", "server CPU", "M/s", "ratio"))
 
 
+def feature_work(results: Results) -> str:
+    table = results.table("features")
+    counted = {*table["hit %"]} - {"-"}
+    return markdown(
+        table.where("hit %", *counted).pick("source", "reads", "hit %", "records", "tiles")
+    )
+
+
 def routing(results: Results) -> str:
     table = results.table("routing")
     lone, *paths = table.distinct("path")
@@ -137,7 +145,7 @@ def headline(results: Results) -> str:
     rows = []
     for suite, way, peer, floor in [
         ("cold", "from disk, in process", "RocksDB", "disk floor"),
-        ("cached-tcp", "cached, over TCP", "Redis", "TCP floor"),
+        ("cached-tcp", "cached, over TCP", "Redis", "spinning floor"),
     ]:
         for size in "1 KiB", "50 KiB":
             table = results.table(suite).where("value", size)
@@ -186,6 +194,7 @@ BLOCKS: dict[str, Block] = {
     "pillar-latency": columns_of("pillar", "by", "durable p50", "readable p50", "readable worst",
                                  having="readable p50"),
     "features": features,
+    "feature-work": feature_work,
     "tiler-rate": columns_of("tiler", "events", "entities", "elapsed", "CPU", "events a CPU second",
                              having="elapsed"),
     "tiler-latency": columns_of("tiler", "events", "p50", "worst", having="worst"),

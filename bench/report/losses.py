@@ -9,7 +9,7 @@ CONTESTS = [
     ("cached", "RocksDB", ["p50", "p99"]),
     ("cached", "LMDB", ["p50", "p99"]),
     ("cached-tcp", "Redis", ["p50", "p99", "CPU"]),
-    ("ingest", "RocksDB", ["busy p50", "busy p99"]),
+    ("ingest", "RocksDB", ["busy p50", "busy p99", "p99 ratio"]),
     ("build", "RocksDB", ["wall", "CPU"]),
 ]
 

@@ -17,7 +17,7 @@ PROGRAMS = ROOT / "build/bin"
 PAGES = "docs/benchmarks.md", "README.md"
 BLOCK = re.compile(r"^(<!-- bench: (\S+) -->\n).*?^(<!-- end -->)$", re.MULTILINE | re.DOTALL)
 
-# Each suite, with the options that trim it to the rows that the page shows.
+# Each suite, with the options that give the rows that the page shows.
 SUITES = {
     "cold": "",
     "cached": "",
@@ -41,7 +41,7 @@ SUITES = {
     "affinity": "",
     "freshness": "",
     "merging": "",
-    "scale-keys": "",
+    "scale-keys": "--keys 100000000",
     "scale-partitions": "",
     "scale-commits": "",
     "scale-placement": "",

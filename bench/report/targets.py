@@ -84,11 +84,12 @@ def reads(results: Results) -> Iterator[Target]:
 
 
 def writes(results: Results) -> Iterator[Target]:
-    server = results.table("ingest").of("CobbleDB server")
+    ingest = results.table("ingest").where("contender", "CobbleDB server", "CobbleDB")
+    ways = cases(ingest, "{}, {}", "contender", "value")
     # A calm tail proves nothing at a rate that was not reached.
-    rates = server.numbers("ingest MB/s")
-    yield Target("loads paced at 100 MB/s: rate", "at least", 95, rates, server["value"], " MB/s")
-    yield each_size("p99 during those loads, over idle", "at most", 1.5, server, "p99 ratio")
+    rates, tails = ingest.numbers("ingest MB/s"), ingest.numbers("p99 ratio")
+    yield Target("loads paced at 100 MB/s: rate", "at least", 95, rates, ways, " MB/s")
+    yield Target("p99 during those loads, over idle", "at most", 1.5, tails, ways)
     build = results.table("build")
     gain, sizes = speedup(build, "RocksDB", "wall"), build.distinct("value")
     yield Target("building: faster than RocksDB's bulk load", "at least", 2, gain, sizes)

@@ -39,7 +39,7 @@ static int pour(struct cobble_rows *rows, struct cobble_sorter *sorter, struct c
         dataset_key(records->first + i, key);
         struct cobble_row row = {.key = {key, sizeof key},
                                  .value = dataset_value(records->data, records->first + i)};
-        rc = cobble_sorter_add(sorter, 0, i, &row, err);
+        rc = cobble_sorter_append(sorter, &row, err);
     }
     return rc;
 }
