@@ -2,9 +2,9 @@
 
 #include "format/tiles.h"
 #include "ingest/input/json.h"
+#include "ingest/input/json_file.h"
 #include "ingest/input/text.h"
 #include "ingest/input/time.h"
-#include "ingest/json_file.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "ops/cost/prices.h"
 
 #include "base/bytes.h"
-#include "ingest/json_file.h"
+#include "ingest/input/json_file.h"
 
 #include <ctype.h>
 #include <math.h>

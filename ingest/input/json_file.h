@@ -1,6 +1,6 @@
 /* A small file that people write by hand, and that is one JSON document. */
-#ifndef COBBLE_INGEST_JSON_FILE_H
-#define COBBLE_INGEST_JSON_FILE_H
+#ifndef COBBLE_INGEST_INPUT_JSON_FILE_H
+#define COBBLE_INGEST_INPUT_JSON_FILE_H
 
 #include "base/error.h"
 

@@ -1,4 +1,4 @@
-#include "ingest/json_file.h"
+#include "ingest/input/json_file.h"
 
 #include "ingest/input/splitter.h"
 
