@@ -143,8 +143,14 @@ int cobble_tiling_advance(struct cobble_arena *arena, struct cobble_version *ver
 int cobble_tiling_check_caught_up(const struct cobble_table *table,
                                   const struct cobble_delivery *delivery,
                                   struct cobble_error *err) {
-    if (delivery->tiling->may_lose_events ||
-        table->versions[COBBLE_LIVE].feed.revision == delivery->feed.revision)
+    const struct cobble_version *live = &table->versions[COBBLE_LIVE];
+    if (delivery->tiling->may_lose_events) return COBBLE_OK;
+    if (live->number < delivery->version) /* Each version has a count of its own. */
+        return cobble_fail(err, COBBLE_INVALID,
+                           "table \"%s\" was rolled back while it was being rebuilt; it is as the "
+                           "rollback left it. Rebuild again",
+                           table->name);
+    if (live->number == delivery->version && live->feed.revision == delivery->feed.revision)
         return COBBLE_OK;
     return cobble_fail(
         err, COBBLE_INVALID,

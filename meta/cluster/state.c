@@ -2,6 +2,7 @@
 
 #include "meta/cluster/replicas.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Nobody could be heard while PostgreSQL was down, so that time counts only against those who were
@@ -58,8 +59,8 @@ static int read_tables(struct cobble_pg *pg, const char *name, struct cobble_clu
                        struct cobble_error *err) {
     int rc = cobble_pg_run_often(
         pg, err,
-        "SELECT name, revision, commit, staged, partition_bits, replicas, "
-        "acknowledged, split_stamp FROM tables "
+        "SELECT name, commit, staged, partition_bits, replicas, acknowledged, split_stamp "
+        "FROM tables "
         "WHERE $1 IN ('', name) AND (commit > 0 OR rebuild IS NOT NULL) ORDER BY name",
         cobble_pg_of(name));
     if (rc) return rc;
@@ -70,14 +71,13 @@ static int read_tables(struct cobble_pg *pg, const char *name, struct cobble_clu
         struct cobble_table_state *table = &state->tables[state->table_count++];
         *table = (struct cobble_table_state){
             .name = keep_text(state, cobble_pg_text(pg, row, 0), &failed),
-            .revision = cobble_pg_number(pg, row, 1),
-            .commit = cobble_pg_number(pg, row, 2),
-            .staged = cobble_pg_number(pg, row, 3),
+            .commit = cobble_pg_number(pg, row, 1),
+            .staged = cobble_pg_number(pg, row, 2),
             .partition_bits =
-                (unsigned)cobble_min(cobble_pg_number(pg, row, 4), COBBLE_MAX_PARTITION_BITS),
-            .replicas = (unsigned)cobble_min(cobble_pg_number(pg, row, 5), COBBLE_MAX_REPLICAS),
-            .acknowledged = cobble_pg_number(pg, row, 6),
-            .split_stamp = cobble_pg_number(pg, row, 7),
+                (unsigned)cobble_min(cobble_pg_number(pg, row, 3), COBBLE_MAX_PARTITION_BITS),
+            .replicas = (unsigned)cobble_min(cobble_pg_number(pg, row, 4), COBBLE_MAX_REPLICAS),
+            .acknowledged = cobble_pg_number(pg, row, 5),
+            .split_stamp = cobble_pg_number(pg, row, 6),
         };
         table->partitions =
             cobble_arena_alloc(arena, cobble_partition_count(table), sizeof *table->partitions);
@@ -146,11 +146,16 @@ static int read_all(struct cobble_pg *pg, const char *name,
             "SELECT controller_seen_at > now() - interval '5 s', "
             "merger_seen_at > now() - interval '5 s' OR "
             "EXISTS (SELECT FROM merges JOIN intents ON id = intent "
-            "  WHERE renewed_at > now() - interval '5 s'), merger_problem FROM store");
+            "  WHERE renewed_at > now() - interval '5 s'), merger_problem, "
+            "(SELECT encode(sha256(coalesce(string_agg(textsend(name) || int8send(revision) || "
+            "  seal, '' ORDER BY name), '')), 'hex') FROM tables WHERE $1 IN ('', name)) "
+            "FROM store",
+            cobble_pg_of(name));
     if (rc) return rc;
     state->controller_up = cobble_pg_flag(pg, 0, 0);
     state->merger_up = cobble_pg_flag(pg, 0, 1);
     cobble_error_set(&state->merger_problem, COBBLE_OK, "%s", cobble_pg_text(pg, 0, 2));
+    snprintf(state->digest.hex, sizeof state->digest.hex, "%s", cobble_pg_text(pg, 0, 3));
 
     rc = read_nodes(pg, state, err);
     if (!rc) rc = read_tables(pg, name, state, err);
@@ -183,10 +188,9 @@ int cobble_state_read(struct cobble_pg *pg, const char *table, struct cobble_clu
     return cobble_pg_transact(pg, COBBLE_PG_READ, read_state, &(struct reading){table, state}, err);
 }
 
-uint64_t cobble_state_revision(const struct cobble_cluster_state *state) {
-    uint64_t sum = 1;
-    for (size_t t = 0; t < state->table_count; t++) sum += state->tables[t].revision;
-    return sum;
+bool cobble_state_has_digest(const struct cobble_cluster_state *state,
+                             const struct cobble_tables_digest *digest) {
+    return strcmp(state->digest.hex, digest->hex) == 0;
 }
 
 struct cobble_replica *cobble_replica_on(struct cobble_replica_set *set, size_t node) {

@@ -51,7 +51,6 @@ struct cobble_node_progress {
 
 struct cobble_table_state {
     const char *name;
-    uint64_t revision; /* Rises with every update. */
     uint64_t commit;
     uint64_t staged;
     unsigned partition_bits, replicas;
@@ -59,6 +58,13 @@ struct cobble_table_state {
     struct cobble_node_progress *progress; /* For each node. */
     uint64_t acknowledged; /* A node that lacks this commit is lagging, however young it is. */
     uint64_t split_stamp;
+};
+
+/* A SHA-256 of every table's name, revision and seal, those that a state leaves out included.
+ * Counts would not do: tables come and go, and a database that has lost commits numbers others
+ * alike. All zeros equals none that was read. */
+struct cobble_tables_digest {
+    char hex[65];
 };
 
 /* All zeros is an empty one. */
@@ -71,6 +77,7 @@ struct cobble_cluster_state {
     size_t node_count;
     struct cobble_table_state *tables; /* Sorted by name. */
     size_t table_count;
+    struct cobble_tables_digest digest;
 };
 
 /* Replaces `state`, with one table or with all if `table` is NULL. The first is for use inside a
@@ -82,8 +89,9 @@ int cobble_state_read_within(struct cobble_pg *pg, const char *table,
 int cobble_state_read(struct cobble_pg *pg, const char *table, struct cobble_cluster_state *state,
                       struct cobble_error *err);
 
-/* Any update to any table raises it. It is never 0. */
-uint64_t cobble_state_revision(const struct cobble_cluster_state *state);
+/* False if some table has been updated since a state had that digest. */
+bool cobble_state_has_digest(const struct cobble_cluster_state *state,
+                             const struct cobble_tables_digest *digest);
 
 /* `node_count` if there is no such node. */
 size_t cobble_state_find_node(const struct cobble_cluster_state *state, struct cobble_id id);

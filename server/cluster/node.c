@@ -29,7 +29,7 @@ struct node {
     struct cobble_scrubber scrubber;
     struct cobble_table_copies copies;
     struct cobble_manifest target;
-    uint64_t target_revisions; /* Their sum, which any update raises. 0 if there is no target. */
+    struct cobble_tables_digest target_digest; /* All zeros if there is no target. */
     uint64_t fetched_bytes, reported_at;
     struct cobble_error problem;
 };
@@ -55,14 +55,13 @@ static int read_state(struct node *node, struct cobble_pg *pg, struct cobble_err
 static int read_catalogue(struct cobble_pg *pg, void *context, struct cobble_error *err) {
     struct node *node = context;
     int rc = read_state(node, pg, err);
-    uint64_t revisions = cobble_state_revision(&node->board.state);
-    if (!rc && revisions != node->target_revisions) {
+    if (!rc && !cobble_state_has_digest(&node->board.state, &node->target_digest)) {
         rc = cobble_tables_read(pg, &node->copies, NULL, COBBLE_ROWS_UNLOCKED, &node->target, err);
         if (!rc)
             rc = cobble_history_check(pg, cobble_node_disk_furthest(&node->disk), &node->target,
                                       err);
     }
-    node->target_revisions = rc ? 0 : revisions;
+    node->target_digest = rc ? (struct cobble_tables_digest){0} : node->board.state.digest;
     return rc == COBBLE_INVALID || rc == COBBLE_NOT_FOUND ? refuse(node, err) : rc;
 }
 
@@ -274,7 +273,7 @@ int cobble_node_run(const struct cobble_role_options *options, struct cobble_err
     cobble_fetcher_close(node.fetcher);
     cobble_task_join(&node.follower);
     struct cobble_error ignored;
-    if (!rc && node.target_revisions) report(&node, true, &ignored);
+    if (!rc && *node.target_digest.hex) report(&node, true, &ignored);
     if (rc == COBBLE_UNAVAILABLE && cobble_wait_readable(options->stop_fd, 0))
         rc = COBBLE_OK; /* It was stopped while it waited to join. */
 

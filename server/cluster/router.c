@@ -16,7 +16,7 @@ struct router {
     struct cobble_task watcher;
     bool knows_a_node; /* One that is up, and so can be asked for newer routes. */
     struct cobble_board board;
-    uint64_t revision; /* Of the board's tables. */
+    struct cobble_tables_digest digest; /* Of the board's tables. */
     struct cobble_table_copies copies;
 };
 
@@ -40,11 +40,10 @@ static int read_tables(struct cobble_pg *pg, void *context, struct cobble_error 
 /* Routing needs none of this, so tables that cannot be read wait for the next poll. */
 static void post_for_monitors(struct router *router, struct reading *reading) {
     struct cobble_error ignored;
-    uint64_t revision = cobble_state_revision(&reading->state);
-    if (revision != router->revision &&
+    if (!cobble_state_has_digest(&reading->state, &router->digest) &&
         !cobble_pg_transact(router->pg, COBBLE_PG_READ, read_tables, reading, &ignored)) {
         cobble_board_post_tables(&router->board, &reading->tables);
-        router->revision = revision;
+        router->digest = reading->state.digest;
     }
     cobble_arena_free(&reading->tables.arena);
 }

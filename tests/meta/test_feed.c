@@ -1,5 +1,6 @@
 /* Who may commit to a fed table, and how its checkpoints and models move. */
 #include "meta/feed.h"
+#include "meta/tiling.h"
 #include "tests/support/harness.h"
 
 static const struct cobble_id ours = {{1}}, theirs = {{2}};
@@ -82,7 +83,19 @@ START_TEST(the_models_are_those_of_the_latest_revision) {
 }
 END_TEST
 
+START_TEST(a_rebuild_of_features_does_not_take_another_versions_count_for_its_own) {
+    struct cobble_tiling tiling = {0};
+    struct cobble_delivery delivery = {{.revision = 3}, .version = 2, .tiling = &tiling};
+    struct cobble_table table = {.name = "t", .versions = {{.number = 2, .feed.revision = 3}}};
+    assert_ok(cobble_tiling_check_caught_up(&table, &delivery, &test_error));
+    table.versions[COBBLE_LIVE].number = 1;
+    assert_fails(cobble_tiling_check_caught_up(&table, &delivery, &test_error), COBBLE_INVALID,
+                 "rolled back");
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, a_rebuild_of_features_does_not_take_another_versions_count_for_its_own);
     tcase_add_test(tests, only_its_source_may_commit_and_only_from_where_the_table_is);
     tcase_add_loop_test(tests, checkpoints_move_as_in_a_plain_array, 0, 10);
     tcase_add_test(tests, the_models_are_those_of_the_latest_revision);
