@@ -79,6 +79,18 @@ static int skip_published(struct cobble_transaction *transaction,
     return COBBLE_OK;
 }
 
+/* The replace that this one waited for may have had the same batches. No other can follow now. */
+static int skip_if_overtaken(const struct cobble_load *load, const struct publication *publication,
+                             struct cobble_load_result *result, struct cobble_error *err) {
+    struct cobble_manifest manifest;
+    struct cobble_table *table;
+    int rc = cobble_catalogue_read(load->catalogue, load->table, true, &manifest, &table, err);
+    if (!rc && (result->commit = find_replace(table, publication)))
+        result->batches_skipped = publication->count;
+    cobble_arena_free(&manifest.arena);
+    return rc;
+}
+
 static int publish_once(struct cobble_transaction *transaction,
                         const struct publication *publication, struct cobble_load_result *result,
                         struct cobble_error *err) {
@@ -94,7 +106,11 @@ static int publish_once(struct cobble_transaction *transaction,
         output->compression = publication->batches[0].compression;
         output->precision = publication->batches[0].precision;
     }
-    if ((rc = cobble_transaction_start(transaction, err))) return rc;
+    rc = cobble_transaction_start(transaction, err);
+    if (!rc && transaction->building)
+        rc = skip_if_overtaken(transaction->load, publication, result, err);
+    if (rc || result->batches_skipped == count) return rc;
+
     struct cobble_run_merge merge = {sources, transaction->commit.receipt_count, COBBLE_ALL_HASHES,
                                      COBBLE_KEEP_ALL, "copying"};
     rc = cobble_runs_merge(output, &merge, &transaction->commit.run, err);

@@ -77,9 +77,29 @@ static int update(struct cobble_transaction *transaction,
     return cobble_catalogue_update(load->catalogue, &update, commit, err);
 }
 
+/* Only a version that has been begun gets the table's commits, so those made during a wait would be
+ * undone by rows that are older. The going live of the awaited version is meant to be, unless it
+ * brings features. Lorry loses nothing, as it reads its pages from Pillar after the wait. */
+static bool has_missed_writes(const struct cobble_transaction *transaction,
+                              const struct cobble_table *table) {
+    const struct cobble_delivery *delivery = transaction->commit.delivery;
+    if (!transaction->has_waited || (delivery && !delivery->tiling)) return false;
+    bool went_live = !delivery && transaction->awaited &&
+                     table->versions[COBBLE_LIVE].number == transaction->awaited;
+    return table->commit != transaction->table->commit + went_live;
+}
+
 static int begin_rebuild(void *context, struct cobble_arena *arena, struct cobble_table *table,
                          struct cobble_error *err) {
     struct cobble_transaction *transaction = context;
+    if (has_missed_writes(transaction, table))
+        return cobble_fail(err, COBBLE_INVALID,
+                           "table \"%s\" was written to while this --replace waited to begin, and "
+                           "going on would undo that; it has changed nothing. Run it again, with "
+                           "input that allows for those writes, once no other --replace is running",
+                           table->name);
+    if (!transaction->awaited) transaction->awaited = table->versions[COBBLE_BUILDING].number;
+
     int rc = table->commit ? COBBLE_OK : apply_settings(transaction, table, err);
     if (!rc) rc = cobble_rebuild_begin(arena, table, &transaction->commit, err);
     if (!rc) transaction->building = table->versions[COBBLE_BUILDING].number;
@@ -104,11 +124,12 @@ static int renew_intent(struct cobble_transaction *transaction, struct cobble_in
 
 int cobble_transaction_start(struct cobble_transaction *transaction, struct cobble_error *err) {
     if (!transaction->load->replace) return COBBLE_OK;
-    for (bool told = false;; told = true) {
+    for (;; transaction->has_waited = true) {
         uint64_t commit;
         int rc = update(transaction, begin_rebuild, &commit, err);
         if (rc != COBBLE_CONFLICT) return rc;
-        if (!told) cobble_log(transaction->load->log, "waiting: %s", err->message);
+        if (!transaction->has_waited)
+            cobble_log(transaction->load->log, "waiting: %s", err->message);
         usleep(REBUILD_POLL_US);
 
         struct cobble_intent old;
@@ -164,7 +185,7 @@ static int commit_batch(void *context, struct cobble_arena *arena, struct cobble
                         struct cobble_error *err) {
     struct cobble_transaction *transaction = context;
     const struct cobble_commit *commit = &transaction->commit;
-    for (size_t i = 0; i < commit->receipt_count; i++) {
+    for (size_t i = 0; !transaction->building && i < commit->receipt_count; i++) {
         const struct cobble_receipt *receipt;
         int rc = cobble_table_find_receipt(table, &commit->receipts[i], &receipt, err);
         if (rc) return rc;
@@ -199,7 +220,7 @@ static int commit_version(struct cobble_transaction *transaction, bool has_schem
     if (!rc) transaction->building = 0;
 
     /* It cannot be done again as it was, since it has missed the deletes made meanwhile. */
-    if (rc == COBBLE_CONFLICT && !transaction->overtaken) {
+    if (rc == COBBLE_CONFLICT) {
         err->code = COBBLE_INVALID;
         rc = cobble_wrap(err, "the new version of table \"%s\" was aborted", load->table);
     }

@@ -17,10 +17,11 @@ struct cobble_transaction {
     struct cobble_output output;
     struct cobble_commit commit; /* The caller writes its run to `output`, and may add receipts. */
     uint64_t building;           /* The version that it has begun and not yet made live. */
+    uint64_t awaited;            /* The version of the first replace that it had to wait for. */
     struct cobble_models models;
     struct cobble_run deleted_before; /* Tombstones for the version kept for rollback alone. */
     bool gathered; /* Others have handed over the commit's run and deletes, so they are not here. */
-    bool overtaken;
+    bool has_waited, overtaken;
 };
 
 /* A feed's writer gives a `delivery`, which names the feed now and is filled in by the commit.
@@ -29,11 +30,12 @@ int cobble_transaction_begin(struct cobble_transaction *transaction, const struc
                              const struct cobble_delivery *delivery, struct cobble_error *err);
 
 /* Call it before reading any input. For a replace it begins the new version, so that loads and
- * deletes made from now on will lie above this one's rows. */
+ * deletes made from now on will lie above this one's rows. It waits for another replace.
+ * Errors: INVALID if the table is written to during that wait. */
 int cobble_transaction_start(struct cobble_transaction *transaction, struct cobble_error *err);
 
 /* Errors: CONFLICT if another writer has published one of its batches since it began, or moved one
- * of its checkpoints. */
+ * of its checkpoints; a replace, which could not start again, never gets that. */
 int cobble_transaction_commit(struct cobble_transaction *transaction,
                               struct cobble_load_result *result, struct cobble_error *err);
 

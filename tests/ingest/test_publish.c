@@ -69,6 +69,40 @@ START_TEST(a_publish_that_is_overtaken_by_its_own_retry_changes_nothing) {
 }
 END_TEST
 
+START_TEST(a_replace_whose_batch_is_published_meanwhile_undoes_no_later_delete) {
+    build_three_batches();
+    test_fs.open = open_after_rival;
+    writer.load.replace = true;
+    assert_publishes("one", 3, 0);
+    test_assert_table(NULL, test_spelled_rows("a=2 -b"));
+}
+END_TEST
+
+/* Acts when the writer has read the table, and is about to lock the store. */
+static int open_after_twin(struct cobble_fs *fs, const char *path, enum cobble_open_mode mode,
+                           struct cobble_file *file, struct cobble_error *err) {
+    static bool has_read;
+    has_read |= strstr(path, COBBLE_MANIFEST_NAME) != NULL;
+    if (has_read && strcmp(path, TEST_STORE) == 0) {
+        struct test_writer twin = test_writer();
+        twin.load.replace = true;
+        test_fs.open = cobble_system_fs.open;
+        assert_ok(test_publish(&twin, "one"));
+    }
+    return cobble_system_fs.open(fs, path, mode, file, err);
+}
+
+START_TEST(a_replace_that_is_overtaken_by_its_own_retry_changes_nothing) {
+    build_three_batches();
+    assert_publishes("three", 1, 0);
+    test_fs.open = open_after_twin;
+    writer.load.replace = true;
+    assert_publishes("one", 2, 1);
+    assert_ok(test_rollback(&writer));
+    test_assert_table(NULL, test_spelled_rows("-a c=3"));
+}
+END_TEST
+
 static uint64_t now_ms;
 
 static uint64_t read_now(struct cobble_clock *clock) {
@@ -135,6 +169,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_retried_replace_changes_nothing_though_its_batches_were_used_again);
     tcase_add_test(tests, a_replace_is_new_unless_one_replace_had_all_its_batches);
     tcase_add_test(tests, a_publish_that_is_overtaken_by_its_own_retry_changes_nothing);
+    tcase_add_test(tests, a_replace_whose_batch_is_published_meanwhile_undoes_no_later_delete);
+    tcase_add_test(tests, a_replace_that_is_overtaken_by_its_own_retry_changes_nothing);
     tcase_add_test(tests, a_batch_whose_receipt_may_be_forgotten_is_refused);
     tcase_add_test(tests, a_build_leaves_other_files_alone);
 }
