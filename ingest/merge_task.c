@@ -7,7 +7,7 @@ enum { RETRY_MS = 5000 };
 static void *keep_merging(void *argument) {
     struct cobble_merge_task *self = argument;
     const struct cobble_load *load = &self->load;
-    struct cobble_merger merger = {.table = load->table, .resources = {1, load->resources.memory}};
+    struct cobble_merger merger = {NULL, load->table, {1, load->resources.memory}, load->log};
     struct cobble_error err, last = {0};
     for (bool going = true; going;) {
         going = cobble_task_sleep(&self->task, -1, last.code ? RETRY_MS : -1);

@@ -13,6 +13,8 @@ enum { MAX_CONFLICTS = 3 };
 
 enum { MAX_FAILURES = 32 };
 
+enum { PAUSE_US = 50000, SILENT_PAUSES = 20 };
+
 /* An update costs its writer and every node time in proportion to the whole table. So small merges
  * share one, and merging every partition takes the same few updates however many there are. */
 enum { UPDATES_FOR_A_TABLE = 16 };
@@ -29,6 +31,7 @@ struct group {
     size_t count;
     uint64_t bytes;
     size_t in_hand; /* After a failure, the one to blame. */
+    bool is_urgent; /* Some partition that is due, in the group or not, has too many runs. */
 };
 
 /* Adds the newest `count` runs of the partition, if there is room. */
@@ -131,10 +134,9 @@ static int claim(const struct cobble_merger *merger, struct cobble_intent *inten
     size_t kept = 0;
     for (size_t m = 0; m < group->count; m++) {
         struct cobble_run_span span = group->merges[m].span;
-        char name[COBBLE_MAX_TABLE_NAME + 64];
-        snprintf(name, sizeof name, "%s/%" PRIu64 "/%" PRIx64, merger->table, span.version,
-                 span.partition.first);
-        int rc = cobble_intent_claim_merge(intent, name, err);
+        char part[64];
+        snprintf(part, sizeof part, "%" PRIu64 "/%" PRIx64, span.version, span.partition.first);
+        int rc = cobble_intent_claim_merge(intent, merger->table, part, err);
         if (rc && rc != COBBLE_CONFLICT) return rc;
         if (!rc) group->merges[kept++].span = span;
     }
@@ -157,8 +159,9 @@ static int write_group(const struct cobble_merger *merger, const struct cobble_i
             rc = cobble_fail_span_gone(err);
         if (rc) return rc;
     }
+    if (!kept) return cobble_fail_span_gone(err);
     group->count = kept;
-    return kept ? COBBLE_OK : cobble_fail_span_gone(err);
+    return COBBLE_OK;
 }
 
 static int merge_group(const struct cobble_merger *merger, struct group *group,
@@ -249,7 +252,9 @@ static int choose_group(const struct cobble_merger *merger, struct aim *aim,
 
     for (enum cobble_role role = 0; !rc && role < COBBLE_MAX_VERSIONS; role++) {
         for (size_t p = 0; p < table->versions[role].partition_count; p++) {
-            if (!runs_due(table, role, p, aim, failures) || random->next(random) % ++due) continue;
+            if (!runs_due(table, role, p, aim, failures)) continue;
+            group->is_urgent |= table->versions[role].partitions[p].run_count > COBBLE_MAX_RUNS;
+            if (random->next(random) % ++due) continue;
             chosen = role;
             start = p;
         }
@@ -264,14 +269,21 @@ static int choose_group(const struct cobble_merger *merger, struct aim *aim,
     return rc;
 }
 
+static void await_rival(const struct cobble_merger *merger, size_t pauses_so_far,
+                        const struct cobble_error *conflict) {
+    if (pauses_so_far == SILENT_PAUSES)
+        cobble_log(merger->log, "waiting to merge: %s; stopping this command loses no commit",
+                   conflict->message);
+    usleep(PAUSE_US);
+}
+
 int cobble_merge_some(const struct cobble_merger *merger, bool fully, size_t limit, size_t *merged,
                       uint64_t *commit, struct cobble_error *err) {
     struct group group;
     struct failures failures = {0};
     struct aim aim = {fully, UINT64_MAX};
     *merged = 0;
-    for (size_t conflicts = 0; *merged < limit && failures.count < MAX_FAILURES &&
-                               (fully || conflicts < MAX_CONFLICTS);) {
+    for (size_t conflicts = 0; *merged < limit && failures.count < MAX_FAILURES;) {
         int rc = choose_group(merger, &aim, &failures, &group, commit, err);
         if (rc) return rc;
         if (!group.count) break;
@@ -286,9 +298,21 @@ int cobble_merge_some(const struct cobble_merger *merger, bool fully, size_t lim
         *merged += !rc;
         cobble_count(COBBLE_MERGES, rc ? 0 : group.count);
         conflicts = rc == COBBLE_CONFLICT ? conflicts + 1 : 0;
-        if (conflicts >= MAX_CONFLICTS) usleep(50000); /* Lets the rival finish. */
+        if (conflicts < MAX_CONFLICTS) continue;
+        if (!fully && (!group.is_urgent || cobble_catalogue_is_cluster(merger->catalogue))) break;
+        await_rival(merger, conflicts - MAX_CONFLICTS, err);
     }
     return failures.count ? cobble_fail_with(err, &failures.first) : COBBLE_OK;
+}
+
+static int merge_in_turn(const struct cobble_merger *merger, const struct group *group,
+                         struct cobble_error *err) {
+    for (size_t pauses = 0;; pauses++) {
+        struct group attempt = *group;
+        int rc = merge_group(merger, &attempt, err);
+        if (attempt.count) return rc; /* Otherwise all of it was in other hands. */
+        await_rival(merger, pauses, err);
+    }
 }
 
 /* Nothing in the catalogue shows which tiles have gone out of reach since a run was written. */
@@ -303,7 +327,7 @@ static int trim_lone_runs(const struct cobble_merger *merger, struct cobble_erro
         while (p < live->partition_count && (live->partitions[p].run_count != 1 ||
                                              join_group(&group, live, &live->partitions[p], 1)))
             p++;
-        if (group.count && (rc = merge_group(merger, &group, err)) == COBBLE_CONFLICT)
+        if (group.count && (rc = merge_in_turn(merger, &group, err)) == COBBLE_CONFLICT)
             rc = COBBLE_OK;
     }
     cobble_arena_free(&manifest.arena);

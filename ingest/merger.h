@@ -2,6 +2,7 @@
 #ifndef COBBLE_INGEST_MERGER_H
 #define COBBLE_INGEST_MERGER_H
 
+#include "base/log.h"
 #include "ingest/run_writer.h"
 #include "meta/catalogue.h"
 #include "meta/edit.h"
@@ -10,6 +11,7 @@ struct cobble_merger {
     struct cobble_catalogue *catalogue;
     const char *table;
     struct cobble_resources resources;
+    struct cobble_log *log; /* Told when it has long been waiting for another. May be NULL. */
 };
 
 /* Merges these runs whatever the policy says, so that a test can try any span and any race.
@@ -18,7 +20,9 @@ int cobble_merge_span(const struct cobble_merger *merger, struct cobble_run_span
                       struct cobble_error *err);
 
 /* Merges until the policy is content with every kept version. With `fully`, until each partition
- * is one run with no tombstones. Sets `*commit` to the table's. */
+ * is one run with no tombstones. Sets `*commit` to the table's.
+ * Without `fully` it leaves the work to another who is merging the table, unless in a directory
+ * some partition has too many runs. Then it waits, which keeps its writer from adding more. */
 int cobble_merge_table(const struct cobble_merger *merger, bool fully, uint64_t *commit,
                        struct cobble_error *err);
 

@@ -17,7 +17,8 @@ struct cobble_backend {
     int (*begin)(struct cobble_intent *intent, struct cobble_error *err);
     int (*join)(struct cobble_intent *intent, struct cobble_error *err);
     int (*hand_over)(const struct cobble_intent *intent, struct cobble_error *err);
-    int (*claim_merge)(struct cobble_intent *intent, const char *name, struct cobble_error *err);
+    int (*claim_merge)(struct cobble_intent *intent, const char *table, const char *part,
+                       struct cobble_error *err);
     int (*update)(struct cobble_catalogue *catalogue, const struct cobble_update *update,
                   uint64_t *commit, struct cobble_error *err);
     int (*intent_lives)(struct cobble_catalogue *catalogue, struct cobble_id id, bool *lives,

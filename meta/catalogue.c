@@ -126,13 +126,13 @@ void cobble_intent_end(struct cobble_intent *intent) {
     if (catalogue && cobble_file_is_open(&intent->claim))
         cobble_sweep_directory(catalogue->env.fs, intent->directory.text);
     cobble_file_close(&intent->claim);
-    cobble_file_close(&intent->merge_turn);
+    cobble_turn_end(&intent->merge_turn);
     intent->catalogue = NULL;
 }
 
-int cobble_intent_claim_merge(struct cobble_intent *intent, const char *name,
+int cobble_intent_claim_merge(struct cobble_intent *intent, const char *table, const char *part,
                               struct cobble_error *err) {
-    return intent->catalogue->backend->claim_merge(intent, name, err);
+    return intent->catalogue->backend->claim_merge(intent, table, part, err);
 }
 
 static int drop_abandoned_rebuild(struct cobble_catalogue *catalogue, struct cobble_table *table,

@@ -70,9 +70,9 @@ int cobble_intent_join(struct cobble_catalogue *catalogue, struct cobble_id host
                        struct cobble_intent *intent, struct cobble_error *err);
 int cobble_intent_hand_over(const struct cobble_intent *intent, struct cobble_error *err);
 
-/* Keeps others from doing the same merge until the intent ends. Waits for one who is doing it, or
- * fails with CONFLICT. An intent may claim several. */
-int cobble_intent_claim_merge(struct cobble_intent *intent, const char *name,
+/* Keeps others from merging that part of the table until the intent ends; in a directory, any part
+ * of it. An intent may claim several parts of one table. Errors: CONFLICT if another has it. */
+int cobble_intent_claim_merge(struct cobble_intent *intent, const char *table, const char *part,
                               struct cobble_error *err);
 
 struct cobble_update {

@@ -3,12 +3,15 @@
  *   MANIFEST     every table; replaced whole by each update
  *   segments/    the files that it names
  *   work/ID/     an intent, alive for as long as its writer holds a lock on it
+ *   work/turn-*  locked by whoever is merging one table
  *
  * Updates and collection take a lock on the directory itself. */
+#include "base/checksum.h"
 #include "meta/backend.h"
 #include "meta/manifest_write.h"
 #include "meta/sweep.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -122,13 +125,21 @@ static int directory_begin(struct cobble_intent *intent, struct cobble_error *er
     return rc;
 }
 
-/* One merge at a time, whatever its name: they would only compete for the disk. */
-static int directory_claim_merge(struct cobble_intent *intent, const char *name,
+/* One merge of a table at a time: more would only compete for the disk. A table's name may be too
+ * long for a file's, and two with one hash would merely take turns. */
+static int directory_claim_merge(struct cobble_intent *intent, const char *table, const char *part,
                                  struct cobble_error *err) {
-    (void)name;
-    struct cobble_catalogue *catalogue = intent->catalogue;
+    (void)part;
     if (cobble_file_is_open(&intent->merge_turn)) return COBBLE_OK;
-    return cobble_path_lock(catalogue->env.fs, catalogue->work.text, &intent->merge_turn, err);
+    struct cobble_catalogue *catalogue = intent->catalogue;
+    struct cobble_path path =
+        cobble_path("%s/" COBBLE_TURN_PREFIX "%016" PRIx64, catalogue->work.text,
+                    cobble_checksum(cobble_text(table), 0));
+    int rc = cobble_turn_take(catalogue->env.fs, path.text, COBBLE_OPEN_APPEND, &intent->merge_turn,
+                              err);
+    if (rc != COBBLE_CONFLICT) return rc;
+    return cobble_fail(err, COBBLE_CONFLICT, "another writer is merging table \"%s\" in \"%s\"",
+                       table, root_of(catalogue));
 }
 
 static int directory_intent_lives(struct cobble_catalogue *catalogue, struct cobble_id id,

@@ -2,6 +2,8 @@
 
 #include "engine/snapshot.h"
 
+#include <sys/stat.h>
+
 struct sweep {
     struct cobble_fs *fs;
     const char *directory;
@@ -45,14 +47,37 @@ bool cobble_intent_is_claimed(struct cobble_fs *fs, const char *work, struct cob
     return claimed;
 }
 
+int cobble_turn_take(struct cobble_fs *fs, const char *path, enum cobble_open_mode mode,
+                     struct cobble_file *turn, struct cobble_error *err) {
+    struct stat status = {0};
+    int rc = fs->open(fs, path, mode, turn, err);
+    if (!rc) rc = cobble_file_try_lock(turn, err);
+    if (!rc && fstat(turn->fd, &status)) rc = cobble_fail_errno(err, "cannot stat \"%s\"", path);
+    if (!rc && !status.st_nlink) /* Its last holder ended after we had opened it. */
+        rc = cobble_fail(err, COBBLE_CONFLICT, "\"%s\" was locked", path);
+    if (rc) cobble_file_close(turn);
+    return rc;
+}
+
+void cobble_turn_end(struct cobble_file *turn) {
+    struct cobble_error ignored;
+    if (cobble_file_is_open(turn)) turn->fs->remove(turn->fs, turn->path, &ignored);
+    cobble_file_close(turn);
+}
+
 static int remove_if_abandoned(void *context, const char *name, struct cobble_error *err) {
     const struct sweep *sweep = context;
     struct cobble_id id;
+    struct cobble_path path = cobble_path("%s/%s", sweep->directory, name);
+    struct cobble_file turn = {0};
     if (strncmp(name, COBBLE_DOWNLOAD_PREFIX, strlen(COBBLE_DOWNLOAD_PREFIX)) == 0)
-        sweep->fs->remove(sweep->fs, cobble_path("%s/%s", sweep->directory, name).text, err);
+        sweep->fs->remove(sweep->fs, path.text, err);
+    if (strncmp(name, COBBLE_TURN_PREFIX, strlen(COBBLE_TURN_PREFIX)) == 0 &&
+        !cobble_turn_take(sweep->fs, path.text, COBBLE_OPEN_READ, &turn, err))
+        cobble_turn_end(&turn);
     if (cobble_id_parse(name, "", &id) &&
         !cobble_intent_is_claimed(sweep->fs, sweep->directory, id))
-        cobble_sweep_directory(sweep->fs, cobble_path("%s/%s", sweep->directory, name).text);
+        cobble_sweep_directory(sweep->fs, path.text);
     return COBBLE_OK;
 }
 

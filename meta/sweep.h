@@ -21,4 +21,11 @@ bool cobble_intent_is_claimed(struct cobble_fs *fs, const char *work, struct cob
 void cobble_sweep_intents(struct cobble_fs *fs, const char *work);
 void cobble_sweep_segments(struct cobble_fs *fs, const char *root, const char *segments);
 
+/* A turn is a locked file among the intents. Its holder removes it, or a sweep if that has died.
+ * Errors: CONFLICT if another has it. After any, `turn` is closed. */
+#define COBBLE_TURN_PREFIX "turn-"
+int cobble_turn_take(struct cobble_fs *fs, const char *path, enum cobble_open_mode mode,
+                     struct cobble_file *turn, struct cobble_error *err);
+void cobble_turn_end(struct cobble_file *turn); /* Accepts a closed one. */
+
 #endif

@@ -14,7 +14,7 @@ struct transfer {
     struct cobble_manifest before; /* The destination's. */
     struct cobble_table *table;
     struct cobble_intent intent;
-    uint64_t bytes;
+    uint64_t bytes, checked_bytes;
     struct cobble_verifier verifier;
     struct cobble_error fault;
 };
@@ -82,18 +82,25 @@ static int overwrite(void *context, struct cobble_arena *arena, struct cobble_ta
     return COBBLE_OK;
 }
 
-/* An earlier backup's file is reused only if it is still there and whole. */
+static bool note_checked(struct cobble_verifier *verifier, size_t bytes) {
+    struct transfer *transfer = COBBLE_CONTAINER_OF(verifier, struct transfer, verifier);
+    struct cobble_progress *progress = transfer->copy->resources.progress;
+    transfer->checked_bytes += bytes;
+    if (progress) progress->report(progress, "checking", transfer->checked_bytes, 0);
+    return true;
+}
+
+/* An earlier backup's file is reused only if every byte of it is still sound. If not, a new copy
+ * takes its name. */
 static bool has_segment(struct transfer *transfer, struct cobble_ref_list old,
                         const struct cobble_segment_ref *ref) {
-    struct cobble_path path =
-        cobble_segment_path(cobble_catalogue_segments(transfer->copy->to), ref->summary.id);
-    struct cobble_segment *segment = NULL;
-    struct cobble_error ignored;
-    bool has = cobble_ref_list_find(old, ref->summary.id) &&
-               !cobble_segment_open(cobble_catalogue_env(transfer->copy->to)->fs, path.text,
-                                    &ref->summary, &segment, &ignored);
-    cobble_segment_close(segment);
-    return has;
+    if (!cobble_ref_list_find(old, ref->summary.id)) return false;
+    struct cobble_catalogue *to = transfer->copy->to;
+    struct cobble_path path = cobble_segment_path(cobble_catalogue_segments(to), ref->summary.id);
+    transfer->verifier =
+        (struct cobble_verifier){cobble_catalogue_env(to)->fs, note_fault, note_checked};
+    cobble_verify_file(&transfer->verifier, path.text, &ref->summary);
+    return !transfer->verifier.faults;
 }
 
 static int back_up_table(struct transfer *transfer, struct cobble_error *err) {
@@ -105,6 +112,10 @@ static int back_up_table(struct transfer *transfer, struct cobble_error *err) {
                            "the backup has commit %" PRIu64
                            " of table \"%s\", which is later than the store's",
                            before->commit, table->name);
+
+    /* A merge in the destination would drop the files that are reused. */
+    if (cobble_intent_claim_merge(&transfer->intent, table->name, "", err))
+        return cobble_failure(err);
 
     struct cobble_buffer old_refs = {0}, new_refs = {0};
     if (before) cobble_table_list(before, &old_refs);
@@ -174,9 +185,19 @@ static int check_source(const struct cobble_manifest *source, struct cobble_erro
     return COBBLE_OK;
 }
 
-static int check_backup_destination(const struct transfer *transfer, struct cobble_error *err) {
-    if (cobble_catalogue_is_cluster(transfer->copy->to))
+/* A backup reuses files that a second one could drop. The intent is for making the directory. */
+static int await_other_backups(struct cobble_catalogue *to, struct cobble_file *lock,
+                               struct cobble_error *err) {
+    if (cobble_catalogue_is_cluster(to))
         return cobble_fail(err, COBBLE_INVALID, "a backup goes to a directory");
+    struct cobble_intent intent;
+    int rc = cobble_intent_begin(to, &intent, err);
+    cobble_intent_end(&intent);
+    if (rc) return rc;
+    return cobble_path_lock(cobble_catalogue_env(to)->fs, cobble_catalogue_segments(to), lock, err);
+}
+
+static int check_backup_destination(const struct transfer *transfer, struct cobble_error *err) {
     if (!transfer->before.table_count ||
         cobble_id_equal(transfer->before.backup_of, transfer->snapshot->manifest.store))
         return COBBLE_OK;
@@ -228,12 +249,11 @@ static int transfer_table(struct transfer *transfer, bool backup, struct cobble_
 
 static int transfer_store(struct cobble_copy *copy, bool backup, struct cobble_error *err) {
     struct transfer transfer = {copy};
-    struct cobble_intent turn = {0}; /* A backup reuses files that a second one could drop. */
+    struct cobble_file lock = {0};
     struct cobble_snapshot_scope scope = {.every_version = true};
     int rc = cobble_catalogue_snapshot(copy->from, scope, &transfer.snapshot, err);
     if (!rc) rc = check_source(&transfer.snapshot->manifest, err);
-    if (!rc && backup) rc = cobble_intent_begin(copy->to, &turn, err);
-    if (!rc && backup) rc = cobble_intent_claim_merge(&turn, "backup", err);
+    if (!rc && backup) rc = await_other_backups(copy->to, &lock, err);
     if (!rc) rc = cobble_catalogue_read(copy->to, NULL, false, &transfer.before, NULL, err);
     if (!rc)
         rc = backup ? check_backup_destination(&transfer, err)
@@ -243,7 +263,7 @@ static int transfer_store(struct cobble_copy *copy, bool backup, struct cobble_e
         transfer.table = &transfer.snapshot->manifest.tables[t];
         if (transfer.table->commit) rc = transfer_table(&transfer, backup, err);
     }
-    cobble_intent_end(&turn);
+    cobble_file_close(&lock);
     cobble_arena_free(&transfer.before.arena);
     cobble_snapshot_close(transfer.snapshot);
     return rc;

@@ -15,7 +15,7 @@ struct cobble_copy {
 };
 
 /* `to` is a directory that is empty, or is an earlier backup of the same store, in which case only
- * the segments that it lacks are copied. */
+ * the segments that it lacks, or that are damaged there, are copied. */
 int cobble_backup(struct cobble_copy *copy, struct cobble_error *err);
 
 /* `to` must have none of the tables, unless an earlier restore of this backup put them there. */

@@ -34,8 +34,8 @@ static int run_backup(struct cli_arguments *arguments, struct cobble_error *err)
 const struct cli_command cli_backup = {
     "backup", "STORE DEST",
     "Copy a live store into a directory, each table at one commit.\n"
-    "DEST is itself a store, which you can read and serve. Backing up to it again copies only what "
-    "is new, and brings it up to date.\v"
+    "DEST is itself a store, which you can read and serve. Backing up to it again checks all that "
+    "it has, and copies only what is new or damaged.\v"
     "Example:\n"
     "  cobble backup postgresql://cobble@db/cobble /backups/cobble",
     0, run_backup};

@@ -19,7 +19,7 @@ int cli_open_store(struct cli_arguments *arguments, bool create, struct cobble_e
 
 static int merge(const struct cobble_load *load, bool fully, uint64_t *commit,
                  struct cobble_error *err) {
-    struct cobble_merger merger = {load->catalogue, load->table, load->resources};
+    struct cobble_merger merger = {load->catalogue, load->table, load->resources, load->log};
     return cobble_merge_table(&merger, fully, commit, err);
 }
 

@@ -162,14 +162,15 @@ static void cluster_end(struct cobble_intent *intent) {
                             cobble_pg_of(intent->id));
 }
 
-static int cluster_claim_merge(struct cobble_intent *intent, const char *name,
+static int cluster_claim_merge(struct cobble_intent *intent, const char *table, const char *part,
                                struct cobble_error *err) {
     struct cobble_pg *pg = cluster_of(intent->catalogue)->pg;
     int rc = cobble_pg_run_alone(
         pg, err,
-        "INSERT INTO merges SELECT $2, id FROM intents WHERE id = $1 FOR KEY SHARE "
+        "INSERT INTO merges SELECT $2::text || '/' || $3::text, id FROM intents WHERE id = $1 "
+        "FOR KEY SHARE "
         "ON CONFLICT (name) DO UPDATE SET intent = $1 WHERE merges.intent = $1",
-        cobble_pg_of(intent->id), cobble_pg_of(name));
+        cobble_pg_of(intent->id), cobble_pg_of(table), cobble_pg_of(part));
     if (rc || cobble_pg_rows(pg)) return rc;
     return cobble_fail(err, COBBLE_CONFLICT, "another writer is doing that merge");
 }

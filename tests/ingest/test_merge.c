@@ -55,12 +55,11 @@ static const struct {
 };
 static int race;
 
-/* In a directory, merges take turns by a lock on work/. In a cluster, a paused merger's
+/* In a directory, merges take turns by a file in work/. In a cluster, a paused merger's
  * turn ends. */
 static int open_out_of_turn(struct cobble_fs *fs, const char *path, enum cobble_open_mode mode,
                             struct cobble_file *file, struct cobble_error *err) {
-    return cobble_system_fs.open(fs, strcmp(path, TEST_STORE "/work") ? path : ".", mode, file,
-                                 err);
+    return cobble_system_fs.open(fs, strstr(path, "/turn-") ? "other-turn" : path, mode, file, err);
 }
 
 static int open_after_rival(struct cobble_fs *fs, const char *path, enum cobble_open_mode mode,

@@ -48,6 +48,22 @@ START_TEST(a_backup_replaces_a_file_that_was_cut_short) {
 }
 END_TEST
 
+START_TEST(a_backup_mends_a_changed_byte_wherever_it_is) {
+    load_and_back_up();
+    struct cobble_path path = test_segment_path(&copier, 0);
+    struct cobble_buffer file = test_read_file(path.text);
+    file.data[(file.size - 1) * (size_t)_i / 4] ^= 1;
+    test_write_file(path.text, cobble_buffer_slice(&file));
+    assert_ok(test_backup(&copier, TEST_STORE));
+    ck_assert_uint_eq(copier.result.written.bytes, file.size);
+    cobble_buffer_free(&file);
+
+    test_remove_tree(TEST_STORE);
+    assert_ok(test_restore(&writer, BACKUP));
+    test_assert_table(NULL, rows);
+}
+END_TEST
+
 START_TEST(damage_in_the_store_fails_a_backup_and_spares_the_last_one) {
     load_and_back_up();
     assert_ok(test_merge(&writer, true));
@@ -116,6 +132,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_test(tests, a_backup_copies_each_segment_once_and_drops_those_merged_away);
     tcase_add_test(tests, a_backup_replaces_a_file_that_was_cut_short);
+    tcase_add_loop_test(tests, a_backup_mends_a_changed_byte_wherever_it_is, 0, 5);
     tcase_add_test(tests, damage_in_the_store_fails_a_backup_and_spares_the_last_one);
     tcase_add_test(tests, a_backup_overwrites_only_an_untouched_backup_of_the_same_store);
     tcase_add_test(tests, a_nodes_share_of_a_table_does_not_pass_for_the_table);
