@@ -8,22 +8,23 @@ pkg_check_modules(openblas REQUIRED openblas)
 add_executable(cobble-bench
   main.c options.c
   harness/child.c harness/dataset.c harness/machine.c harness/measure.c harness/page_lines.c
-  harness/pages.c harness/scratch.c harness/table.c harness/traffic.c harness/vectors.c
+  harness/pages.c harness/real_text.c harness/scratch.c harness/table.c harness/traffic.c
+  harness/vectors.c
   contenders/client_ranking.c contenders/cobbledb.c contenders/cobbledb_pages.c
-  contenders/cobbledb_store.c contenders/disk_floor.c contenders/multiplier.c contenders/openblas.c
-  contenders/redis.c contenders/rocksdb.c contenders/tcp_floor.c
-  contenders/lmdb.c contenders/rocksdb_writing.c harness/real_text.c suites/build.c
-  suites/real_pages.c
+  contenders/cobbledb_store.c contenders/disk_floor.c contenders/lmdb.c contenders/multiplier.c
+  contenders/openblas.c contenders/redis.c contenders/rocksdb.c contenders/rocksdb_writing.c
+  contenders/tcp_floor.c
   cluster/cluster.c cluster/probe.c cluster/proxy.c
   features/feed.c features/posts.c features/ranker.c features/redis_rows.c
-  load/dialects.c load/generator.c suites/connections.c suites/open_loop.c suites/overload.c
-  scale/growth.c scale/rig.c scale/writer.c
-  suites/scale_commits.c suites/scale_keys.c suites/scale_partitions.c suites/scale_placement.c
+  load/dialects.c load/generator.c
   pillar/crawl.c pillar/database.c pillar/pipeline.c pillar/reader.c
-  suites/affinity.c suites/freshness.c suites/hedging.c suites/ingest.c suites/kernel.c
-  suites/memory.c suites/merging.c suites/pillar_intake.c suites/pillar_latency.c
-  suites/pillar_lorry.c suites/reads.c suites/routing.c suites/select.c
-  suites/features.c suites/tiler.c)
+  scale/growth.c scale/rig.c scale/writer.c
+  suites/affinity.c suites/build.c suites/connections.c suites/features.c suites/freshness.c
+  suites/hedging.c suites/ingest.c suites/kernel.c suites/memory.c suites/merging.c
+  suites/open_loop.c suites/overload.c suites/pillar_intake.c suites/pillar_latency.c
+  suites/pillar_lorry.c suites/reads.c suites/real_pages.c suites/routing.c suites/scale_commits.c
+  suites/scale_keys.c suites/scale_partitions.c suites/scale_placement.c suites/select.c
+  suites/tiler.c)
 
 # RocksDB's C API cannot tell its version.
 target_compile_definitions(cobble-bench PRIVATE ROCKSDB_PACKAGE_VERSION="${rocksdb_VERSION}")

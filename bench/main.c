@@ -1,6 +1,7 @@
 /* cobble-bench: runs the chosen suites, and prints a report in Markdown. */
 #include "bench/contenders/contenders.h"
 #include "bench/contenders/openblas.h"
+#include "bench/contenders/rocksdb.h"
 #include "bench/harness/child.h"
 #include "bench/harness/machine.h"
 #include "bench/harness/must.h"
@@ -21,12 +22,11 @@ static void keep_freed_memory(void) {
 
 static void describe_run(const struct options *options) {
     const struct settings *settings = &options->settings;
-    unsigned peers = 0;
-    for (size_t i = 0; i < options->suite_count; i++) peers |= options->suites[i]->peers;
+    unsigned peers = options->peers;
 
     printf("# CobbleDB %s\n\n", COBBLE_VERSION);
     machine_describe(settings);
-    if (peers & PEER_ROCKSDB) describe_rocksdb(settings);
+    if (peers & PEER_ROCKSDB) describe_rocksdb();
     if (peers & PEER_LMDB) describe_lmdb();
     if (peers & PEER_REDIS) describe_redis(settings);
     if (peers & PEER_OPENBLAS) describe_openblas();
@@ -78,6 +78,7 @@ int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN); /* So that we live to say why a child went away. */
     run_on(&settings->client_cpu);
     keep_freed_memory();
+    if (options.peers & PEER_ROCKSDB) rocks_start_threads(settings);
     describe_run(&options);
 
     /* Sizes are the outer loop, so the disk holds the files of only one at a time. */

@@ -26,10 +26,8 @@ static const struct suite *const all_suites[] = {
 _Static_assert(COBBLE_COUNT_OF(all_suites) <= MAX_SUITES, "raise MAX_SUITES");
 
 static const char help[] =
-    "Measures CobbleDB beside RocksDB, LMDB, Redis, OpenBLAS and the floors of this machine, "
-    "checks "
-    "every value "
-    "that it reads, and prints Markdown tables.\v"
+    "Measures CobbleDB beside RocksDB, LMDB, Redis, OpenBLAS, PostgreSQL and the floors of this "
+    "machine, checks every value that it reads, and prints Markdown tables.\v"
     "Suites (all by default, in about a quarter of an hour):\n"
     "  cold         from the disk, in process: RocksDB and the disk floor\n"
     "  cached       from the cache, in process: RocksDB and LMDB\n"
@@ -266,8 +264,10 @@ struct options options_parse(int argc, char **argv) {
     argp_parse(&parser, argc, argv, 0, NULL, &choices);
 
     struct options options = {.settings = choices.settings};
-    for (size_t i = 0; i < COBBLE_COUNT_OF(all_suites); i++)
-        if (choices.named[i] || !choices.any_named)
-            options.suites[options.suite_count++] = all_suites[i];
+    for (size_t i = 0; i < COBBLE_COUNT_OF(all_suites); i++) {
+        if (choices.any_named && !choices.named[i]) continue;
+        options.suites[options.suite_count++] = all_suites[i];
+        options.peers |= all_suites[i]->peers;
+    }
     return options;
 }

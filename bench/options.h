@@ -10,6 +10,7 @@ struct options {
     struct settings settings;
     const struct suite *suites[MAX_SUITES]; /* Those chosen, in the order that they must run. */
     size_t suite_count;
+    unsigned peers; /* Of them all. */
 };
 
 /* Exits on --help and on wrong usage. */

@@ -72,7 +72,7 @@ static struct child start_node(const struct cluster *cluster, size_t number, siz
                           advertised_port ? "--advertise" : NULL,
                           advertised.text,
                           NULL};
-    return child_start(argv, &cluster->settings->server_cpu, -1);
+    return child_start(argv, &cluster->settings->server_cpu);
 }
 
 void cluster_start_nodes(struct cluster *cluster, size_t cache_bytes,
@@ -147,7 +147,7 @@ struct child cluster_start_router(const struct cluster *cluster, const char *zon
                           zone ? "--zone" : NULL,
                           zone,
                           NULL};
-    return child_start(argv, &cluster->settings->router_cpu, -1);
+    return child_start(argv, &cluster->settings->router_cpu);
 }
 
 void cluster_close(struct cluster *cluster) {

@@ -17,7 +17,7 @@ static bool ask(struct probe *probe, struct cobble_slice request) {
     if (!send_all(probe->fd, request.data, request.size) ||
         !receive_all(probe->fd, header, sizeof header))
         errx(EXIT_FAILURE, "a node is gone");
-    if (cobble_frame_decode(header, &frame, &error)) errx(EXIT_FAILURE, "%s", error.message);
+    must_succeed(cobble_frame_decode(header, &frame, &error), &error);
 
     probe->body.size = 0;
     uint8_t *body = cobble_buffer_extend(&probe->body, frame.size);
@@ -44,8 +44,7 @@ const struct cobble_routes *probe_routes(struct probe *probe) {
     struct cobble_slice sealed = {probe->body.data + age_size, probe->body.size - age_size};
     struct cobble_error error;
     cobble_arena_free(&probe->routes.arena);
-    if (cobble_routes_decode(sealed, "a node's routes", &probe->routes, &error))
-        errx(EXIT_FAILURE, "%s", error.message);
+    must_succeed(cobble_routes_decode(sealed, "a node's routes", &probe->routes, &error), &error);
     return &probe->routes;
 }
 
@@ -65,8 +64,9 @@ static bool ask_for_keys(struct probe *probe, uint64_t commit, const struct batc
     struct cobble_request request = {STORE_TABLE, batch->keys, batch->count, commit};
     struct cobble_buffer frame = {0};
     struct cobble_error error;
-    if (cobble_get_held_encode(&request, NULL, probe->routes.store, REQUEST_ID, &frame, &error))
-        errx(EXIT_FAILURE, "%s", error.message);
+    must_succeed(
+        cobble_get_held_encode(&request, NULL, probe->routes.store, REQUEST_ID, &frame, &error),
+        &error);
     bool answered = ask(probe, cobble_buffer_slice(&frame));
     cobble_buffer_free(&frame);
     return answered;
@@ -82,8 +82,8 @@ bool probe_serves(struct probe *probe, uint64_t commit, const struct dataset *da
 
     struct cobble_answers answers;
     struct cobble_error error;
-    if (cobble_answers_decode(cobble_buffer_slice(&probe->body), &answers, &error))
-        errx(EXIT_FAILURE, "%s", error.message);
+    must_succeed(cobble_answers_decode(cobble_buffer_slice(&probe->body), &answers, &error),
+                 &error);
     if (answers.count != batch->count)
         errx(EXIT_FAILURE, "a node answered %u of %zu keys", answers.count, batch->count);
 

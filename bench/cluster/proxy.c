@@ -94,10 +94,7 @@ __attribute__((noreturn)) static void serve(struct proxy *proxy) {
         relay->client = accept_on_loopback(proxy->listener);
         relay->node = connect_on_loopback(proxy->node_port);
         STAILQ_INIT(&relay->held);
-
-        pthread_t thread;
-        if (pthread_create(&thread, NULL, run_relay, relay) || pthread_detach(thread))
-            errx(EXIT_FAILURE, "could not start a thread");
+        pthread_detach(must_start_thread(run_relay, relay));
     }
 }
 

@@ -12,12 +12,24 @@ struct cobbledb {
     struct cobble_reply *reply;
 };
 
+struct cobble_source *must_open(const char *address, const struct cobble_options *options) {
+    struct cobble_source *source;
+    struct cobble_error error;
+    must_succeed(cobble_open(address, options, &source, &error), &error);
+    return source;
+}
+
+struct cobble_source *must_connect(uint16_t port, const struct cobble_options *options) {
+    char address[32];
+    snprintf(address, sizeof address, "cobble://127.0.0.1:%u", port);
+    return must_open(address, options);
+}
+
 struct cobble_reply *must_get(struct cobble_source *source, const struct cobble_request *request,
                               struct cobble_slice *values) {
     struct cobble_reply *reply;
     struct cobble_error error;
-    if (cobble_get(source, request, &reply, &error))
-        errx(EXIT_FAILURE, "CobbleDB: %s", error.message);
+    must_succeed(cobble_get(source, request, &reply, &error), &error);
     if (reply->count != request->key_count)
         errx(EXIT_FAILURE, "CobbleDB answered %zu of %zu keys", reply->count, request->key_count);
 
@@ -49,42 +61,29 @@ static void close_contender(struct contender *contender) {
     free(self);
 }
 
-static struct contender *open_source(const struct dataset *data, const char *address,
-                                     const struct cobble_options *options, struct child server) {
+static struct contender *open_reader(const char *name, const struct dataset *data,
+                                     struct cobble_source *source, struct child server) {
     struct cobbledb *self = must_allocate(sizeof *self);
-    self->contender = (struct contender){"CobbleDB", data, server.pid, read_batch, close_contender};
-    self->server = server;
-
-    struct cobble_error error;
-    if (cobble_open(address, options, &self->source, &error))
-        errx(EXIT_FAILURE, "CobbleDB: %s", error.message);
+    *self =
+        (struct cobbledb){{name, data, server.pid, read_batch, close_contender}, server, source};
     return &self->contender;
-}
-
-static struct contender *open_port(const struct dataset *data, uint16_t port,
-                                   const struct cobble_options *options, struct child server) {
-    char address[32];
-    snprintf(address, sizeof address, "cobble://127.0.0.1:%u", port);
-    return open_source(data, address, options, server);
 }
 
 struct contender *open_cobbledb(const struct settings *settings, const struct dataset *data,
                                 size_t cache_bytes) {
     struct store store = store_prepare(settings, data);
     struct cobble_options options = {.cache_bytes = cache_bytes};
-    return open_source(data, store.path, &options, (struct child){0});
+    return open_reader("CobbleDB", data, must_open(store.path, &options), (struct child){0});
 }
 
 struct contender *open_cobbledb_server(const struct settings *settings, const struct dataset *data,
                                        size_t cache_bytes) {
     struct store store = store_prepare(settings, data);
     struct child server = store_serve(settings, &store, cache_bytes);
-    return open_port(data, cobble_await_port(&server), NULL, server);
+    return open_reader("CobbleDB", data, must_connect(cobble_await_port(&server), NULL), server);
 }
 
 struct contender *open_cobbledb_client(const char *name, const struct dataset *data, uint16_t port,
                                        const struct cobble_options *options) {
-    struct contender *contender = open_port(data, port, options, (struct child){0});
-    contender->name = name;
-    return contender;
+    return open_reader(name, data, must_connect(port, options), (struct child){0});
 }

@@ -5,8 +5,6 @@
 #include "bench/harness/pages.h"
 #include "bench/harness/vectors.h"
 
-#include <stdio.h>
-
 struct cobbledb_pages {
     struct contender contender;
     struct child server;
@@ -62,14 +60,9 @@ struct contender *open_cobbledb_pages(const struct settings *settings, const cha
     struct cobbledb_pages *self = must_allocate(sizeof *self);
     struct store store = store_of(data);
     self->server = store_serve(settings, &store, cache_bytes);
+    self->source = must_connect(cobble_await_port(&self->server), NULL);
     self->parts = parts;
     self->contender = (struct contender){
         name, data, self->server.pid, read_batch, close_contender, draw_query, check_batch};
-
-    char address[32];
-    snprintf(address, sizeof address, "cobble://127.0.0.1:%u", cobble_await_port(&self->server));
-    struct cobble_error error;
-    if (cobble_open(address, NULL, &self->source, &error))
-        errx(EXIT_FAILURE, "CobbleDB: %s", error.message);
     return &self->contender;
 }

@@ -4,7 +4,6 @@
 #include "bench/harness/page_lines.h"
 #include "bench/harness/random.h"
 
-#include <fcntl.h>
 #include <jansson.h>
 #include <libgen.h>
 #include <limits.h>
@@ -61,7 +60,7 @@ static bool write_json_lines(const struct dataset *data, uint32_t first, uint32_
     return fclose(file) == 0 && written;
 }
 
-static bool write_records(const struct dataset *data, FILE *file) {
+bool store_write_records(const struct dataset *data, FILE *file) {
     return write_json_lines(data, 0, data->count, NULL, file);
 }
 
@@ -73,13 +72,9 @@ static bool write_pages(const struct dataset *data, FILE *file) {
 static uint64_t load_from_pipe(const struct settings *settings, const char *const *argv,
                                const struct dataset *data,
                                bool (*write_input)(const struct dataset *data, FILE *file)) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC)) err(EXIT_FAILURE, "could not make a pipe");
-    fcntl(ends[1], F_SETPIPE_SZ, (int)COBBLE_MIB); /* Only for speed. */
-    struct child loader = child_start(argv, &settings->all_cpus, ends[0]);
-    close(ends[0]);
-
-    bool written = write_input(data, fdopen(ends[1], "w"));
+    FILE *input;
+    struct child loader = child_start_piped(argv, &settings->all_cpus, &input);
+    bool written = write_input(data, input);
     char *output = child_finish(&loader); /* If it gave up, its reason is the better one. */
     if (!written) errx(EXIT_FAILURE, "could not give cobble load all its input");
     return number_after(COMMIT_MARKER, output);
@@ -96,7 +91,7 @@ uint64_t store_replace(const struct settings *settings, const struct store *stor
                           "--compress",
                           data->compressed ? "zstd" : "none",
                           NULL};
-    return load_from_pipe(settings, argv, data, write_records);
+    return load_from_pipe(settings, argv, data, store_write_records);
 }
 
 struct store store_of(const struct dataset *data) {
@@ -142,7 +137,7 @@ void store_write_shuffled_input(const struct dataset *data, const char *path) {
 struct child store_start_load(const struct settings *settings, const struct store *store,
                               const char *table, const char *input_path) {
     const char *argv[] = {cobble_program(), "load", store->path, table, input_path, NULL};
-    return child_start(argv, &settings->all_cpus, -1);
+    return child_start(argv, &settings->all_cpus);
 }
 
 struct child store_serve(const struct settings *settings, const struct store *store,
@@ -151,12 +146,12 @@ struct child store_serve(const struct settings *settings, const struct store *st
     snprintf(cache, sizeof cache, "%zu", cache_bytes);
     const char *argv[] = {cobble_program(), "serve", store->path, "--listen", "127.0.0.1:0",
                           "--cache",        cache,   "--threads", "1",        NULL};
-    return child_start(argv, &settings->server_cpu, -1);
+    return child_start(argv, &settings->server_cpu);
 }
 
 struct store_status store_status(const struct settings *settings, const struct store *store) {
     const char *argv[] = {cobble_program(), "status", store->path, "--json", NULL};
-    struct child child = child_start(argv, &settings->all_cpus, -1);
+    struct child child = child_start(argv, &settings->all_cpus);
     char *output = child_finish(&child);
 
     struct store_status total = {0};

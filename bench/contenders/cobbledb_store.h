@@ -54,6 +54,9 @@ void store_write_input(const struct dataset *data, uint32_t first, uint32_t coun
 /* The same for all the records, in a random order. */
 void store_write_shuffled_input(const struct dataset *data, const char *path);
 
+/* All the records in order. Closes `file`, and returns whether all was written. */
+bool store_write_records(const struct dataset *data, FILE *file);
+
 struct child store_start_load(const struct settings *settings, const struct store *store,
                               const char *table, const char *input_path);
 

@@ -33,11 +33,15 @@ struct contender *open_spinning_floor(const struct settings *settings, const str
 /* The least that building a store can cost: as many bytes, written in order and synced. */
 void disk_floor_write(const struct dataset *data);
 
+/* cobble_open() that ends the run on any error. The second is for a port on loopback. */
+struct cobble_source *must_open(const char *address, const struct cobble_options *options);
+struct cobble_source *must_connect(uint16_t port, const struct cobble_options *options);
+
 /* cobble_get() that ends the run on any error, and sets the values of the keys that have one. */
 struct cobble_reply *must_get(struct cobble_source *source, const struct cobble_request *request,
                               struct cobble_slice *values);
 
-void describe_rocksdb(const struct settings *settings); /* Before any other use of it. */
+void describe_rocksdb(void);
 void describe_lmdb(void);
 void describe_redis(const struct settings *settings);
 

@@ -101,7 +101,6 @@ static void close_contender(struct contender *contender) {
 
 struct contender *open_multiplier(const struct kernel *kernel, struct row_pool *pool, size_t rows,
                                   bool roaming) {
-    static const struct dataset any_keys = {.count = INT32_MAX}; /* Only their number matters. */
     COBBLE_ASSERT(kernel->precision == pool->precision && rows <= pool->row_count);
     struct multiplier *self = must_allocate(sizeof *self + MAX_BATCH * rows * sizeof *self->dots);
     self->contender = (struct contender){

@@ -90,7 +90,7 @@ redisContext *redis_start(const struct settings *settings, struct child *server)
 
     const char *argv[] = {"redis-server", "--bind", "127.0.0.1",    "--port", port,
                           "--save",       "",       "--appendonly", "no",     NULL};
-    *server = child_start(argv, &settings->server_cpu, -1);
+    *server = child_start(argv, &settings->server_cpu);
     free(child_await_line(server, "Ready to accept connections"));
 
     redisContext *connection = redisConnect("127.0.0.1", ntohs(address.sin_port));
@@ -144,7 +144,7 @@ int redis_socket(struct contender *contender) {
 
 void describe_redis(const struct settings *settings) {
     const char *argv[] = {"redis-server", "--version", NULL};
-    struct child child = child_start(argv, &settings->all_cpus, -1);
+    struct child child = child_start(argv, &settings->all_cpus);
     char *output = child_finish(&child);
     char version[32] = "of unknown version";
     sscanf(output, "%*s server v=%31s", version);

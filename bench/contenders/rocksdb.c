@@ -155,9 +155,8 @@ struct contender *open_rocksdb(const struct dataset *data, size_t cache_bytes) {
 
 /* Whether io_uring is used depends on the build, the kernel and its policy, so we watch a cold
  * batch: reads through a ring are not counted as read system calls. */
-void describe_rocksdb(const struct settings *settings) {
+void describe_rocksdb(void) {
     enum { KEYS = 16 };
-    rocks_start_threads(settings);
     struct dataset data = dataset_create("probe", 16 * COBBLE_KIB, 2 * COBBLE_MIB);
     struct contender *rocks = open_rocksdb(&data, COBBLE_MIB);
     struct cobble_slice values[KEYS];

@@ -5,9 +5,7 @@
 #include "bench/harness/must.h"
 #include "bench/harness/scratch.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define DEFINITIONS "features.json"
 #define PAST "past.csv"
@@ -47,7 +45,7 @@ void feed_destroy(struct feed *feed) {
 
 static void run(const struct feed *feed, const char *verb, const char *file) {
     const char *argv[] = {cobble_program(), "features", verb, FEED_STORE, FEED_TABLE, file, NULL};
-    struct child child = child_start(argv, &feed->settings->all_cpus, -1);
+    struct child child = child_start(argv, &feed->settings->all_cpus);
     free(child_finish(&child));
 }
 
@@ -63,14 +61,9 @@ struct tiling_cost feed_tile_past(const struct feed *feed) {
 }
 
 void feed_start_tiler(struct feed *feed) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) || !(feed->pipe = fdopen(ends[1], "w")))
-        err(EXIT_FAILURE, "could not make a pipe");
-    fcntl(ends[1], F_SETPIPE_SZ, (int)COBBLE_MIB); /* So that no commit holds up the requests. */
     const char *argv[] = {cobble_program(), "features", "ingest",       FEED_STORE,
                           FEED_TABLE,       "-",        "--format=csv", NULL};
-    feed->tiler = child_start(argv, &feed->settings->all_cpus, ends[0]);
-    close(ends[0]);
+    feed->tiler = child_start_piped(argv, &feed->settings->all_cpus, &feed->pipe);
     fputs(EVENTS_HEADER, feed->pipe);
     feed->sent_until_us = now_us();
 }

@@ -24,8 +24,7 @@ struct tiling_cost {
     double csv_bytes, cpu_us, elapsed_us;
 };
 
-/* Makes the posts, their past and an empty table. Their clock is so many minutes before midnight.
- */
+/* Makes the posts and writes their past. Their clock is so many minutes before midnight. */
 struct feed feed_create(const struct settings *settings, size_t entities, size_t minutes_left);
 void feed_destroy(struct feed *feed);
 

@@ -1,5 +1,6 @@
 #include "bench/features/ranker.h"
 
+#include "bench/contenders/contenders.h"
 #include "bench/harness/must.h"
 #include "bench/harness/random.h"
 #include "client/source.h"
@@ -51,8 +52,7 @@ static void read_matrix(struct contender *contender, const struct batch *batch,
                                      .features = &query};
     struct cobble_error error;
     cobble_reply_free(self->reply);
-    if (cobble_get(self->source, &request, &self->reply, &error))
-        errx(EXIT_FAILURE, "CobbleDB: %s", error.message);
+    must_succeed(cobble_get(self->source, &request, &self->reply, &error), &error);
 }
 
 static void check(struct contender *contender, const struct batch *batch) {
@@ -95,33 +95,30 @@ static void close_contender(struct contender *contender) {
     free(self);
 }
 
-static struct contender *open_source(struct feed *feed, const char *address,
-                                     const struct cobble_options *options, struct child server) {
+static struct contender *open_ranker(struct feed *feed, struct cobble_source *source,
+                                     struct child server) {
     struct ranker *self = must_allocate(sizeof *self);
-    self->contender = (struct contender){"CobbleDB",      NULL,    server.pid, read_matrix,
-                                         close_contender, prepare, check};
+    self->contender = (struct contender){"CobbleDB",      &any_keys, server.pid, read_matrix,
+                                         close_contender, prepare,   check};
     self->feed = feed;
     self->server = server;
-    struct cobble_error error;
-    if (cobble_open(address, options, &self->source, &error))
-        errx(EXIT_FAILURE, "CobbleDB: %s", error.message);
+    self->source = source;
     return &self->contender;
 }
 
 struct contender *open_ranker_of_server(struct feed *feed, struct caches caches) {
-    char blocks[32], rows[32], address[32];
+    char blocks[32], rows[32];
     snprintf(blocks, sizeof blocks, "--cache=%zu", caches.blocks);
     snprintf(rows, sizeof rows, "--row-cache=%zu", caches.rows);
     const char *argv[] = {cobble_program(), "serve", FEED_STORE, "--listen=127.0.0.1:0",
                           "--threads=1",    blocks,  rows,       NULL};
-    struct child server = child_start(argv, &feed->settings->server_cpu, -1);
-    snprintf(address, sizeof address, "cobble://127.0.0.1:%u", cobble_await_port(&server));
-    return open_source(feed, address, NULL, server);
+    struct child server = child_start(argv, &feed->settings->server_cpu);
+    return open_ranker(feed, must_connect(cobble_await_port(&server), NULL), server);
 }
 
 struct contender *open_ranker_in_process(struct feed *feed, struct caches caches) {
     struct cobble_options options = {.cache_bytes = caches.blocks,
                                      .flags = caches.rows ? 0 : COBBLE_NO_ROW_CACHE,
                                      .row_cache_bytes = caches.rows};
-    return open_source(feed, FEED_STORE, &options, (struct child){0});
+    return open_ranker(feed, must_open(FEED_STORE, &options), (struct child){0});
 }

@@ -102,6 +102,6 @@ struct contender *open_redis_rows(struct feed *feed) {
     self->connection->reader->fn = &into_matrix;
     self->connection->reader->privdata = self;
     self->contender = (struct contender){
-        "Redis MGET", NULL, self->server.pid, read_matrix, close_contender, prepare, check};
+        "Redis MGET", &any_keys, self->server.pid, read_matrix, close_contender, prepare, check};
     return &self->contender;
 }

@@ -1,9 +1,10 @@
 #include "bench/harness/child.h"
 
+#include "base/bytes.h"
 #include "bench/harness/must.h"
 
+#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -43,8 +44,18 @@ static struct child start(const char *const *argv, const cpu_set_t *cpus, int in
     _exit(EXIT_FAILURE);
 }
 
-struct child child_start(const char *const *argv, const cpu_set_t *cpus, int input) {
-    return start(argv, cpus, input, SIGKILL);
+struct child child_start(const char *const *argv, const cpu_set_t *cpus) {
+    return start(argv, cpus, -1, SIGKILL);
+}
+
+struct child child_start_piped(const char *const *argv, const cpu_set_t *cpus, FILE **input) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) || !(*input = fdopen(ends[1], "w")))
+        err(EXIT_FAILURE, "could not make a pipe");
+    fcntl(ends[1], F_SETPIPE_SZ, (int)COBBLE_MIB); /* So that a child's pause need not be ours. */
+    struct child child = start(argv, cpus, ends[0], SIGKILL);
+    close(ends[0]);
+    return child;
 }
 
 struct child child_start_tidy(const char *const *argv, const cpu_set_t *cpus) {

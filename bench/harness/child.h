@@ -4,6 +4,7 @@
 
 #include <sched.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 struct child {
@@ -18,8 +19,11 @@ void run_on(const cpu_set_t *cpus);
 /* fork(), but the new process is killed when this one ends. */
 pid_t fork_dependent(void);
 
-/* `argv` ends with NULL. `input` becomes the child's stdin, unless it is negative. */
-struct child child_start(const char *const *argv, const cpu_set_t *cpus, int input);
+/* `argv` ends with NULL. */
+struct child child_start(const char *const *argv, const cpu_set_t *cpus);
+
+/* Sets `*input` to a pipe into the child's stdin, for the caller to close. */
+struct child child_start_piped(const char *const *argv, const cpu_set_t *cpus, FILE **input);
 
 /* For a program with something to tidy up: should we end first, it gets SIGTERM, not SIGKILL. */
 struct child child_start_tidy(const char *const *argv, const cpu_set_t *cpus);

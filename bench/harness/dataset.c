@@ -7,6 +7,8 @@
 
 #include <sys/stat.h>
 
+const struct dataset any_keys = {.count = INT32_MAX};
+
 struct dataset dataset_create(const char *directory, size_t value_size, size_t bytes) {
     size_t count = cobble_max(bytes / (KEY_SIZE + value_size), MAX_BATCH);
     if (count > INT32_MAX) errx(EXIT_FAILURE, "%zu keys are too many; ask for less data", count);

@@ -26,6 +26,9 @@ struct batch {
     char key_bytes[MAX_BATCH][KEY_SIZE];
 };
 
+/* For a contender that needs only a batch's size and seed. It has no values. */
+extern const struct dataset any_keys;
+
 /* Keys and values come to about `bytes`, but always fill a batch. */
 struct dataset dataset_create(const char *directory, size_t value_size, size_t bytes);
 void dataset_destroy(struct dataset *data);

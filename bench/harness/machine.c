@@ -2,11 +2,13 @@
 
 #include "base/bytes.h"
 
+#include <err.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { LINE_SIZE = 256 };
@@ -63,6 +65,18 @@ static double usage_us(int who) {
     getrusage(who, &usage);
     return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1e6 +
            (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+}
+
+double process_cpu_us(pid_t pid) {
+    clockid_t clock;
+    struct timespec used;
+    if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
+        errx(EXIT_FAILURE, "process %d is gone", pid);
+    return (double)used.tv_sec * 1e6 + (double)used.tv_nsec / 1e3;
+}
+
+double finished_children_cpu_us(void) {
+    return usage_us(RUSAGE_CHILDREN);
 }
 
 double family_cpu_us(void) {

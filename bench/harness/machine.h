@@ -19,6 +19,10 @@ double process_peak_resident_bytes(pid_t pid);
 double process_resident_bytes(pid_t pid);
 double process_threads(pid_t pid);
 
+/* Of all its threads so far. Ends the run if the process is gone. */
+double process_cpu_us(pid_t pid);
+double finished_children_cpu_us(void);
+
 /* These include the children that have been waited for. */
 double process_written_bytes(pid_t pid);
 double family_cpu_us(void);

@@ -139,29 +139,25 @@ void warm_up(struct contender *contender) {
     }
 }
 
-double server_cpu_us(const struct contender *contender) {
-    clockid_t clock;
-    if (!contender->server) return 0;
-    if (clock_getcpuclockid(contender->server, &clock))
-        errx(EXIT_FAILURE, "the server of %s is gone", contender->name);
-    return clock_us(clock);
-}
-
-static void take_turn(struct contender *contender, size_t batches, size_t batch_size,
-                      uint64_t random, struct tally *tally) {
-    pid_t reader = contender->server ? contender->server : getpid();
-    struct batch batch;
-    for (size_t i = 0; i < LEAD_IN_BATCHES; i++) {
-        batch_draw(&batch, contender->data, batch_size, &random);
-        measure_batch(contender, &batch, NULL);
-    }
-
-    double disk_before = process_disk_bytes(reader);
-    double cpu_before = server_cpu_us(contender);
+void measure_batches(struct contender *contender, size_t batch_size, size_t batches,
+                     uint64_t *random, struct tally *tally) {
     for (size_t i = 0; i < batches; i++) {
-        batch_draw(&batch, contender->data, batch_size, &random);
+        struct batch batch;
+        batch_draw(&batch, contender->data, batch_size, random);
         measure_batch(contender, &batch, tally);
     }
+}
+
+static double server_cpu_us(const struct contender *contender) {
+    return contender->server ? process_cpu_us(contender->server) : 0;
+}
+
+void measure_turn(struct contender *contender, size_t batch_size, size_t batches, uint64_t *random,
+                  struct tally *tally) {
+    pid_t reader = contender->server ? contender->server : getpid();
+    double disk_before = process_disk_bytes(reader);
+    double cpu_before = server_cpu_us(contender);
+    measure_batches(contender, batch_size, batches, random, tally);
     double server_cpu = server_cpu_us(contender) - cpu_before;
     tally->cpu_us += server_cpu;
     tally->server_cpu_us += server_cpu;
@@ -182,7 +178,10 @@ void race(const struct settings *settings, struct contender *const *contenders, 
             lap++;
             for (size_t turn = 0; turn < count; turn++) {
                 size_t i = (lap + turn) % count;
-                take_turn(contenders[i], settings->turn_batches, batch_size, lap, &tallies[i]);
+                uint64_t random = lap;
+                measure_batches(contenders[i], batch_size, LEAD_IN_BATCHES, &random, NULL);
+                measure_turn(contenders[i], batch_size, settings->turn_batches, &random,
+                             &tallies[i]);
             }
         } while (now_us() < end);
         for (size_t i = 0; i < count; i++) rounds[i][round] = tally_finish(&tallies[i]);

@@ -25,9 +25,6 @@ struct tally {
 
 double now_us(void);
 
-/* Since it started; 0 if there is none. */
-double server_cpu_us(const struct contender *contender);
-
 /* Reorders `values`. */
 double median(double *values, size_t count);
 
@@ -38,6 +35,14 @@ void check_values(const char *source, const struct dataset *data, const struct b
 /* Reads one batch and ends the run if a value is wrong. Unless `tally` is NULL, adds the latency
  * and this process's CPU time to it. */
 void measure_batch(struct contender *contender, const struct batch *batch, struct tally *tally);
+
+/* The same for so many batches of batch_draw(). */
+void measure_batches(struct contender *contender, size_t batch_size, size_t batches,
+                     uint64_t *random, struct tally *tally);
+
+/* The same, and adds the server's CPU time and the bytes read from the disk too. */
+void measure_turn(struct contender *contender, size_t batch_size, size_t batches, uint64_t *random,
+                  struct tally *tally);
 
 void tally_add(struct tally *tally, double latency_us);
 size_t tally_count_over(const struct tally *tally, double latency_us);

@@ -3,9 +3,15 @@
 #ifndef COBBLE_BENCH_MUST_H
 #define COBBLE_BENCH_MUST_H
 
+#include "base/error.h"
+
 #include <err.h>
 #include <pthread.h>
 #include <stdlib.h>
+
+static inline void must_succeed(int rc, const struct cobble_error *error) {
+    if (rc) errx(EXIT_FAILURE, "CobbleDB: %s", error->message);
+}
 
 /* Zeroed. */
 static inline void *must_allocate(size_t size) {

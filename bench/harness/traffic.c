@@ -25,19 +25,11 @@ static struct traffic traffic_so_far(void) {
     return total;
 }
 
-static void read_batches(struct contender *contender, size_t batch_size, size_t batches) {
-    uint64_t random = 0;
-    for (size_t i = 0; i < batches; i++) {
-        struct batch batch;
-        batch_draw(&batch, contender->data, batch_size, &random);
-        measure_batch(contender, &batch, NULL);
-    }
-}
-
 struct traffic measure_traffic(struct contender *contender, size_t batch_size, size_t batches) {
-    read_batches(contender, batch_size, 1); /* Connecting is not part of a batch. */
+    uint64_t random = 0;
+    measure_batches(contender, batch_size, 1, &random, NULL); /* Connecting does not count. */
     struct traffic before = traffic_so_far();
-    read_batches(contender, batch_size, batches);
+    measure_batches(contender, batch_size, batches, &random, NULL);
     struct traffic after = traffic_so_far();
     if (after.received <= before.received)
         errx(EXIT_FAILURE, "the kernel counted no bytes from %s", contender->name);

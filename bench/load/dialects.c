@@ -42,15 +42,13 @@ static void write_get(const struct script *script, const struct request *request
     struct cobble_request get = {STORE_TABLE, batch.keys, batch.count,
                                  .timeout_ms = script->timeout_ms};
     struct cobble_error error;
-    if (cobble_get_encode(&get, NULL, number, out, &error))
-        errx(EXIT_FAILURE, "CobbleDB: %s", error.message);
+    must_succeed(cobble_get_encode(&get, NULL, number, out, &error), &error);
 }
 
 static struct cobble_frame frame_of(struct cobble_slice input) {
     struct cobble_frame frame;
     struct cobble_error error;
-    if (cobble_frame_decode(input.data, &frame, &error))
-        errx(EXIT_FAILURE, "CobbleDB: %s", error.message);
+    must_succeed(cobble_frame_decode(input.data, &frame, &error), &error);
     return frame;
 }
 

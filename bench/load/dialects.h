@@ -10,8 +10,7 @@ struct script {
     const struct dataset *data;
     size_t keys;
     uint32_t timeout_ms;
-    uint64_t
-        *checksums; /* Of each value, since making one again would cost more than serving it. */
+    uint64_t *checksums; /* Of each value: making one again would cost more than serving it. */
 };
 
 struct script script_create(const struct dataset *data, size_t keys, uint32_t timeout_ms);

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "bench/contenders/contenders.h"
 #include "bench/contenders/loopback.h"
+#include "bench/harness/machine.h"
 #include "bench/harness/random.h"
 
 #include <errno.h>
@@ -90,8 +91,10 @@ static void issue(struct run *run, double due_us) {
     run->counts[run->phase].offered++;
 
     struct connection *connection = &run->connections[index];
-    *(connection->oldest ? &request_at(run, connection->newest)->next : &connection->oldest) =
-        number;
+    if (connection->oldest)
+        request_at(run, connection->newest)->next = number;
+    else
+        connection->oldest = number;
     connection->newest = number;
     target->dialect->write(target->script, request, number, &connection->output);
     if (connection->is_listed || connection->awaits_room) return;
@@ -178,8 +181,7 @@ static bool handle_events(struct run *run, int wait_ms) {
 static void run_phase(struct run *run) {
     struct phase *phase = &run->phases[run->phase];
     struct count *count = &run->counts[run->phase];
-    struct contender server = {"the load", .server = run->target->server};
-    double cpu_us = server_cpu_us(&server), start = now_us(), now = start;
+    double cpu_us = process_cpu_us(run->target->server), start = now_us(), now = start;
     double due_us = start + gap_us(phase);
     do {
         bool sent = send_what_is_due(run, &due_us, now), idle = !handle_events(run, 0) && !sent;
@@ -191,7 +193,7 @@ static void run_phase(struct run *run) {
     phase->offered = (double)count->offered * 1e6 / (now - start);
     phase->served = (double)count->served * 1e6 / (now - start);
     phase->generator_busy = 1 - count->idle_us / (now - start);
-    phase->server_busy = (server_cpu_us(&server) - cpu_us) / (now - start);
+    phase->server_busy = (process_cpu_us(run->target->server) - cpu_us) / (now - start);
 }
 
 static struct figures figures_of(struct tally *tally) {
@@ -229,9 +231,9 @@ void generate(const struct target *target, struct phase *phases, size_t count) {
 
 double find_capacity(const struct target *target, double length_ms) {
     /* The first only warms the server. */
-    struct phase phases[] = {{.in_flight = 16, length_ms / 2},
-                             {.in_flight = 16, length_ms, 48},
-                             {.in_flight = 128, length_ms}};
+    struct phase phases[] = {{.in_flight = 16, .length_ms = length_ms / 2},
+                             {.in_flight = 16, .length_ms = length_ms, .fewest = 48},
+                             {.in_flight = 128, .length_ms = length_ms}};
     generate(target, phases, COBBLE_COUNT_OF(phases));
     return fmax(fmax(phases[1].served, phases[2].served), 1);
 }

@@ -17,7 +17,7 @@ const char *const entrance_names[] = {
 static struct child start_command(const struct pipeline *pipeline, const char *command,
                                   const char *argument) {
     const char *argv[] = {cobble_program(), "pillar", command, pipeline->url, argument, NULL};
-    return child_start(argv, &pipeline->settings->all_cpus, -1);
+    return child_start(argv, &pipeline->settings->all_cpus);
 }
 
 static void run_command(const struct pipeline *pipeline, const char *command,
@@ -46,6 +46,11 @@ void pipeline_close(const struct pipeline *pipeline) {
     database_run(pipeline->database, "DROP SCHEMA pillar CASCADE");
     PQfinish(pipeline->database);
     run_on(&pipeline->settings->client_cpu);
+}
+
+double pipeline_start_trial(const struct pipeline *pipeline) {
+    database_run(pipeline->database, "CHECKPOINT");
+    return now_us();
 }
 
 void pipeline_put(const struct pipeline *pipeline, enum entrance entrance,
@@ -80,7 +85,7 @@ void pipeline_await_delivered(const struct pipeline *pipeline) {
 struct child pipeline_start_lorry(const struct pipeline *pipeline, const char *store, bool once) {
     const char *argv[] = {cobble_program(),       "lorry", pipeline->url, store, pipeline->table,
                           once ? "--once" : NULL, NULL};
-    struct child lorry = child_start(argv, &pipeline->settings->all_cpus, -1);
+    struct child lorry = child_start(argv, &pipeline->settings->all_cpus);
     if (!once) free(child_await_line(&lorry, "delivering"));
     return lorry;
 }

@@ -22,6 +22,9 @@ struct pipeline {
 struct pipeline pipeline_open(struct cluster *cluster, const char *table);
 void pipeline_close(const struct pipeline *pipeline);
 
+/* Returns the time, after a checkpoint: or a trial would pay for writing out the one before. */
+double pipeline_start_trial(const struct pipeline *pipeline);
+
 /* Returns when the pages are durable. */
 void pipeline_put(const struct pipeline *pipeline, enum entrance entrance,
                   const struct crawl *crawl);

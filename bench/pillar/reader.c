@@ -2,24 +2,6 @@
 
 #include "bench/harness/must.h"
 
-static struct cobble_source *open_source(const char *address) {
-    struct cobble_source *source;
-    struct cobble_error error;
-    if (cobble_open(address, NULL, &source, &error))
-        errx(EXIT_FAILURE, "CobbleDB: %s", error.message);
-    return source;
-}
-
-struct cobble_source *reader_of_directory(const char *path) {
-    return open_source(path);
-}
-
-struct cobble_source *reader_of_cluster(const struct cluster *cluster) {
-    char address[32];
-    snprintf(address, sizeof address, "cobble://127.0.0.1:%u", cluster->nodes[0].port);
-    return open_source(address);
-}
-
 static void check_answer(const struct cobble_answer *answer, uint32_t number, uint32_t passages) {
     if (answer->code)
         errx(EXIT_FAILURE, "page %u: %.*s", number, (int)answer->value.size,
@@ -40,8 +22,7 @@ bool reader_finds(struct cobble_source *source, const char *table, struct page_r
         struct cobble_request request = {table, batch.keys, batch.count};
         struct cobble_reply *reply;
         struct cobble_error error;
-        if (cobble_get(source, &request, &reply, &error))
-            errx(EXIT_FAILURE, "CobbleDB: %s", error.message);
+        must_succeed(cobble_get(source, &request, &reply, &error), &error);
         for (size_t i = 0; found && i < batch.count; i++) {
             found = reply->answers[i].code != COBBLE_MISSING;
             if (found) check_answer(&reply->answers[i], batch.numbers[i], pages.passages);

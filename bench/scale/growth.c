@@ -1,12 +1,9 @@
 #include "bench/scale/growth.h"
 
-#include "bench/harness/must.h"
-
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/resource.h>
-#include <time.h>
+#include <string.h>
 
 void growth_note(struct growth *growth, double figure, const char *format, ...) {
     struct growth_row row = {.smaller = figure, .larger = NAN};
@@ -35,19 +32,4 @@ void growth_tabulate(const struct growth *growth, struct table *table) {
         table_row(table, "%s|%.*f|%.*f|%s", row->name, decimals_for(row->smaller), row->smaller,
                   decimals_for(row->larger), row->larger, ratio);
     }
-}
-
-double cpu_ms(pid_t pid) {
-    clockid_t clock;
-    struct timespec used;
-    if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
-        errx(EXIT_FAILURE, "process %d is gone", pid);
-    return (double)used.tv_sec * 1e3 + (double)used.tv_nsec / 1e6;
-}
-
-double finished_children_cpu_ms(void) {
-    struct rusage used;
-    getrusage(RUSAGE_CHILDREN, &used);
-    return (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1e3 +
-           (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e3;
 }

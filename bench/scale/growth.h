@@ -4,8 +4,6 @@
 
 #include "bench/harness/table.h"
 
-#include <sys/types.h>
-
 #define GROWTH_HEADINGS "measure|smaller|larger|growth"
 
 /* All zeros is an empty one. */
@@ -21,11 +19,5 @@ struct growth {
 void growth_note(struct growth *growth, double figure, const char *format, ...) COBBLE_PRINTF(3);
 
 void growth_tabulate(const struct growth *growth, struct table *table);
-
-/* Used so far by all its threads. 0 is this process. */
-double cpu_ms(pid_t pid);
-
-/* Used so far by the children that have been finished. */
-double finished_children_cpu_ms(void);
 
 #endif

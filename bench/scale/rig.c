@@ -1,5 +1,6 @@
 #include "bench/scale/rig.h"
 
+#include "bench/harness/machine.h"
 #include "bench/harness/measure.h"
 #include "bench/harness/must.h"
 #include "bench/harness/scratch.h"
@@ -53,7 +54,7 @@ struct rig rig_open(struct cluster *cluster, unsigned partitions) {
 
 static struct child start_role(const struct rig *rig, const char *role) {
     const char *argv[] = {cobble_program(), role, rig->store.path, NULL};
-    return child_start(argv, &rig->settings->all_cpus, -1);
+    return child_start(argv, &rig->settings->all_cpus);
 }
 
 void rig_start_roles(struct rig *rig) {
@@ -67,7 +68,7 @@ void rig_start_roles(struct rig *rig) {
                               "--scrub-rate=0",
                               "--listen=127.0.0.1:0",
                               NULL};
-        rig->nodes[i] = child_start(argv, &rig->settings->server_cpu, -1);
+        rig->nodes[i] = child_start(argv, &rig->settings->server_cpu);
     }
     rig->controller = start_role(rig, "controller");
     rig->merger = start_role(rig, "merger");
@@ -113,7 +114,7 @@ static double sessions_cpu_ms(PGconn *database) {
     if (!PQntuples(pids)) errx(EXIT_FAILURE, "PostgreSQL lists none of the cluster's sessions");
     double total = 0;
     for (int row = 0; row < PQntuples(pids); row++)
-        total += cpu_ms((pid_t)strtol(PQgetvalue(pids, row, 0), NULL, 10));
+        total += process_cpu_us((pid_t)strtol(PQgetvalue(pids, row, 0), NULL, 10)) / 1e3;
     PQclear(pids);
     return total;
 }
@@ -127,10 +128,10 @@ struct meters rig_meters(const struct rig *rig) {
         [UPDATES] = (double)database_number(rig->database, "SELECT count(*) FROM updates"),
     }};
     if (!rig->controller.pid) return meters;
-    meters.of[CONTROLLER] = cpu_ms(rig->controller.pid);
-    meters.of[MERGER] = cpu_ms(rig->merger.pid);
+    meters.of[CONTROLLER] = process_cpu_us(rig->controller.pid) / 1e3;
+    meters.of[MERGER] = process_cpu_us(rig->merger.pid) / 1e3;
     for (size_t i = 0; i < NODE_COUNT; i++)
-        meters.of[NODE] += cpu_ms(rig->nodes[i].pid) / NODE_COUNT;
+        meters.of[NODE] += process_cpu_us(rig->nodes[i].pid) / 1e3 / NODE_COUNT;
     return meters;
 }
 

@@ -1,13 +1,11 @@
 #include "bench/scale/writer.h"
 
+#include "bench/harness/machine.h"
 #include "bench/harness/must.h"
-#include "bench/scale/growth.h"
 #include "ingest/merge_policy.h"
 #include "ingest/merger.h"
 
-void must_succeed(int rc, const struct cobble_error *error) {
-    if (rc) errx(EXIT_FAILURE, "CobbleDB: %s", error->message);
-}
+#include <unistd.h>
 
 struct writer writer_open(const struct store *store, unsigned partitions) {
     struct writer writer = {{.table = STORE_TABLE,
@@ -52,13 +50,13 @@ void writer_commit(struct writer *writer, const struct dataset *data, uint32_t f
     struct cobble_load_result result;
     struct cobble_error error;
 
-    double began = cpu_ms(0);
+    double began = process_cpu_us(getpid());
     int rc = cobble_load(&writer->load, &records.rows, &result, &error);
     if (!rc) rc = cobble_catalogue_await(catalogue, STORE_TABLE, result.commit, 0, &error);
     if (!rc && !cobble_catalogue_is_cluster(catalogue))
         rc = cobble_merge_table(&merger, false, &result.commit, &error);
     must_succeed(rc, &error);
-    writer->cpu_ms += cpu_ms(0) - began;
+    writer->cpu_ms += (process_cpu_us(getpid()) - began) / 1e3;
     writer->commit = result.commit;
 }
 

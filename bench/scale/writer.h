@@ -18,9 +18,6 @@ struct table_shape {
     bool is_merged; /* As far as the policy wants. */
 };
 
-/* Ends the run unless `rc` is COBBLE_OK. */
-void must_succeed(int rc, const struct cobble_error *error);
-
 /* With 0 `partitions`, the table gets the store's default. */
 struct writer writer_open(const struct store *store, unsigned partitions);
 void writer_close(struct writer *writer);

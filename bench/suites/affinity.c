@@ -21,11 +21,9 @@ static double nodes_disk_bytes(const struct cluster *cluster) {
 /* A miss reads a little more than its value, by an amount that depends on the disk. So count it,
  * while the caches are empty and every key is a miss. */
 static double bytes_per_miss(const struct cluster *cluster, struct contender *client) {
-    struct batch batch;
     uint64_t random = 0;
-    batch_draw(&batch, client->data, MAX_BATCH, &random);
     double before = nodes_disk_bytes(cluster);
-    measure_batch(client, &batch, NULL);
+    measure_batches(client, MAX_BATCH, 1, &random, NULL);
     return (nodes_disk_bytes(cluster) - before) / MAX_BATCH;
 }
 

@@ -39,11 +39,7 @@ static void check_sample(const struct settings *settings, enum builder builder,
     struct contender *reader = builder == COBBLEDB ? open_cobbledb(settings, data, COBBLE_MIB)
                                                    : open_rocksdb(data, COBBLE_MIB);
     uint64_t random = 0;
-    for (size_t i = 0; i < settings->turn_batches; i++) {
-        struct batch batch;
-        batch_draw(&batch, data, settings->batch_sizes.items[0], &random);
-        measure_batch(reader, &batch, NULL);
-    }
+    measure_batches(reader, settings->batch_sizes.items[0], settings->turn_batches, &random, NULL);
     reader->close(reader);
 }
 

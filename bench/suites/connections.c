@@ -30,20 +30,19 @@ static void ask_once_on_each(struct target target) {
 }
 
 static void measure(const struct trial *trial, pid_t pid, uint16_t port, size_t count) {
-    struct contender server = {trial->name, .server = pid};
     int *busy = sockets_open(port, 1);
     struct target one = {trial->script, trial->dialect, busy, 1, pid};
     double length_ms = 2 * (double)trial->settings->round_ms;
-    struct phase warming = {.in_flight = 1, length_ms / 2}, alone = {.in_flight = 1, length_ms};
-    struct phase in_company = alone;
+    struct phase warming = {.in_flight = 1, .length_ms = length_ms / 2};
+    struct phase alone = {.in_flight = 1, .length_ms = length_ms}, in_company = alone;
     generate(&one, &warming, 1);
     generate(&one, &alone, 1);
 
-    double bytes = process_resident_bytes(pid), cpu_us = server_cpu_us(&server), start = now_us();
+    double bytes = process_resident_bytes(pid), cpu_us = process_cpu_us(pid), start = now_us();
     int *idle = sockets_open(port, count);
     ask_once_on_each((struct target){trial->script, trial->dialect, idle, count, pid});
     double took_us = now_us() - start;
-    cpu_us = server_cpu_us(&server) - cpu_us;
+    cpu_us = process_cpu_us(pid) - cpu_us;
     bytes = process_resident_bytes(pid) - bytes;
     generate(&one, &in_company, 1);
 
@@ -60,7 +59,7 @@ static void measure_server(const struct trial *trial, size_t count) {
     struct store store = store_prepare(trial->settings, trial->script->data);
     const char *argv[] = {cobble_program(),     "serve",       store.path, "--listen=127.0.0.1:0",
                           "--resp=127.0.0.1:0", "--threads=1", NULL};
-    struct child server = child_start(argv, &trial->settings->server_cpu, -1);
+    struct child server = child_start(argv, &trial->settings->server_cpu);
     uint16_t port = cobble_await_port(&server);
     warm_up_port(trial->script->data, port);
     if (trial->dialect == &redis_door_dialect) {

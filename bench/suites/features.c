@@ -43,7 +43,6 @@ static struct contender *warmed(struct contender *ranker, const struct feed *fee
 static void compare(const struct settings *settings, struct contender *const *contenders,
                     size_t count, const char *reads, struct table *table) {
     struct figures results[MAX_CONTENDERS];
-    for (size_t i = 1; i < count; i++) contenders[i]->data = contenders[0]->data;
     race(settings, contenders, count, MAX_BATCH, results);
     for (size_t i = 0; i < count; i++)
         add_row(table, contenders[i]->name, reads, &results[i], (struct cobble_row_counts){0},
@@ -52,16 +51,9 @@ static void compare(const struct settings *settings, struct contender *const *co
 
 static void run_trial(const struct settings *settings, struct contender *ranker,
                       struct outcome *outcome) {
-    static struct batch batch;
+    static uint64_t random = UINT64_MAX / 2; /* Away from the seeds of races. */
     struct cobble_row_counts before = ranker_counts(ranker);
-    double cpu = server_cpu_us(ranker);
-    for (size_t i = 0; i < cobble_max(settings->trial_batches / 20, 1); i++) {
-        batch.seed--; /* Away from the seeds of races. */
-        measure_batch(ranker, &batch, &outcome->tally);
-    }
-    cpu = server_cpu_us(ranker) - cpu;
-    outcome->tally.cpu_us += cpu;
-    outcome->tally.server_cpu_us += cpu;
+    measure_turn(ranker, 1, cobble_max(settings->trial_batches / 20, 1), &random, &outcome->tally);
 
     struct cobble_row_counts after = ranker_counts(ranker), *sum = &outcome->counts;
     sum->rows += after.rows - before.rows;
@@ -122,8 +114,7 @@ static void run_features(const struct settings *settings, struct cluster *cluste
     struct contender *cached = warmed(open_ranker_of_server(&feed, with_rows), &feed);
     struct contender *redis = open_redis_rows(&feed);
 
-    struct dataset keys = {.count = MAX_BATCH};
-    cached->data = &keys;
+    /* The floor sends as many bytes, as one batch of values. */
     size_t part_size = (size_t)(measure_traffic(cached, 1, 1).received / MAX_BATCH);
     struct dataset reply = dataset_create("reply", part_size, 0);
     struct contender *floor = open_tcp_floor(settings, &reply);

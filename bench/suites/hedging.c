@@ -41,15 +41,6 @@ static size_t requests_so_far(const struct rig *rig) {
     return requests;
 }
 
-static void read_batches(const struct rig *rig, struct contender *client, size_t count,
-                         uint64_t *random, struct tally *tally) {
-    for (size_t i = 0; i < count; i++) {
-        struct batch batch;
-        batch_draw(&batch, &rig->data, rig->settings->batch_sizes.items[0], random);
-        measure_batch(client, &batch, tally);
-    }
-}
-
 /* A new client gets to know a healthy cluster, and the delay begins with its first timed batch:
  * later on, even a client that does not hedge has learnt to avoid the node. */
 static void run_trial(const struct rig *rig, const struct scenario *scenario, size_t round,
@@ -58,13 +49,14 @@ static void run_trial(const struct rig *rig, const struct scenario *scenario, si
     struct cobble_options options = {.flags = scenario->flags};
     struct contender *client =
         open_cobbledb_client(scenario->name, &rig->data, rig->proxies[0]->port, &options);
+    size_t batch_size = rig->settings->batch_sizes.items[0];
     uint64_t random = round;
-    read_batches(rig, client, rig->settings->turn_batches, &random, NULL);
+    measure_batches(client, batch_size, rig->settings->turn_batches, &random, NULL);
 
     struct tally tally = {0};
     size_t requests_before = requests_so_far(rig);
     slow->delay_us = scenario->delay_us;
-    read_batches(rig, client, rig->settings->trial_batches, &random, &tally);
+    measure_batches(client, batch_size, rig->settings->trial_batches, &random, &tally);
     slow->delay_us = 0;
     client->close(client);
 

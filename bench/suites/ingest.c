@@ -77,9 +77,7 @@ static void *run_loads(void *argument) {
 
 static void read_one_batch(const struct trial *trial, struct tally *tally) {
     static uint64_t random;
-    struct batch batch;
-    batch_draw(&batch, trial->reader->data, trial->settings->batch_sizes.items[0], &random);
-    measure_batch(trial->reader, &batch, tally);
+    measure_batches(trial->reader, trial->settings->batch_sizes.items[0], 1, &random, tally);
 }
 
 static void read_until(const struct trial *trial, double end_us, struct tally *tally) {

@@ -26,8 +26,8 @@ static void climb(const struct settings *settings, const char *name, const struc
         struct phase trials[TRIALS];
         size_t count = cobble_min(settings->rounds, TRIALS);
         for (size_t t = 0; t < count; t++) {
-            trials[t] =
-                (struct phase){.rate = shares_of_capacity[i] * capacity, .length_ms = length_ms, 4};
+            trials[t] = (struct phase){
+                .rate = shares_of_capacity[i] * capacity, .length_ms = length_ms, .fewest = 4};
             generate(target, &trials[t], 1);
         }
         qsort(trials, count, sizeof *trials, compare_tails);

@@ -24,20 +24,14 @@ struct trials {
     double us[SPAN_COUNT][MAX_ROUNDS];
 };
 
-/* Otherwise a trial would pay for writing out the pages of the one before. */
-static double start_trial(const struct trials *trials) {
-    database_run(trials->pipeline.database, "CHECKPOINT");
-    return now_us();
-}
-
 static void time_copy(struct trials *trials, size_t round, const struct crawl *crawl) {
-    double started = start_trial(trials);
+    double started = pipeline_start_trial(&trials->pipeline);
     database_copy_lines(trials->pipeline.database, PLAIN_TABLE, crawl);
     trials->us[COPIED][round] = now_us() - started;
 }
 
 static void time_put(struct trials *trials, size_t round, const struct crawl *crawl) {
-    double started = start_trial(trials);
+    double started = pipeline_start_trial(&trials->pipeline);
     pipeline_put(&trials->pipeline, trials->input->entrance, crawl);
     trials->us[DURABLE][round] = now_us() - started;
     pipeline_await_applied(&trials->pipeline);

@@ -1,4 +1,5 @@
 /* How soon a page that is put into a quiet Pillar can be read from the cluster. */
+#include "bench/contenders/contenders.h"
 #include "bench/harness/measure.h"
 #include "bench/harness/must.h"
 #include "bench/harness/random.h"
@@ -42,7 +43,7 @@ static void run_latency(const struct settings *settings, struct cluster *cluster
     struct pipeline pipeline = pipeline_open(cluster, TABLE);
     struct child lorry = pipeline_start_lorry(&pipeline, cluster->store.path, false);
     cluster_await_replicas(cluster, TABLE);
-    struct cobble_source *source = reader_of_cluster(cluster);
+    struct cobble_source *source = must_connect(cluster->nodes[0].port, NULL);
 
     struct spans spans[ENTRANCE_COUNT] = {0};
     uint32_t page = 0;

@@ -1,4 +1,5 @@
 /* Whether one Lorry delivers pages as fast as Pillar takes them in. */
+#include "bench/contenders/contenders.h"
 #include "bench/harness/measure.h"
 #include "bench/harness/must.h"
 #include "bench/harness/scratch.h"
@@ -26,21 +27,17 @@ static struct crawl next_crawl(struct route *route, uint32_t pages) {
 }
 
 static void check_delivery(const struct route *route, struct page_range pages) {
-    struct cobble_source *source =
-        route->cluster ? reader_of_cluster(route->cluster) : reader_of_directory(route->store);
+    struct cobble_source *source = route->cluster
+                                       ? must_connect(route->cluster->nodes[0].port, NULL)
+                                       : must_open(route->store, NULL);
     if (!reader_finds(source, route->pipeline.table, pages))
         errx(EXIT_FAILURE, "a page that Lorry has delivered is missing");
     cobble_close(source);
 }
 
-static double start_trial(const struct route *route) {
-    database_run(route->pipeline.database, "CHECKPOINT");
-    return now_us();
-}
-
 static double time_intake(struct route *route, uint32_t pages) {
     struct crawl crawl = next_crawl(route, pages);
-    double started = start_trial(route);
+    double started = pipeline_start_trial(&route->pipeline);
     pipeline_put(&route->pipeline, BY_COMMAND, &crawl);
     pipeline_await_applied(&route->pipeline);
     double us = now_us() - started;
@@ -49,7 +46,7 @@ static double time_intake(struct route *route, uint32_t pages) {
 }
 
 static double time_drain(const struct route *route) {
-    double started = start_trial(route);
+    double started = pipeline_start_trial(&route->pipeline);
     struct child lorry = pipeline_start_lorry(&route->pipeline, route->store, true);
     pipeline_await_delivered(&route->pipeline);
     double us = now_us() - started;
@@ -66,7 +63,7 @@ static struct series time_series(struct route *route, uint32_t pages_in_put) {
     for (size_t i = 0; i < SERIES_PUTS; i++) crawls[i] = next_crawl(route, pages_in_put);
     struct child lorry = pipeline_start_lorry(&route->pipeline, route->store, false);
 
-    double started = start_trial(route);
+    double started = pipeline_start_trial(&route->pipeline);
     for (size_t i = 0; i < SERIES_PUTS; i++) pipeline_put(&route->pipeline, BY_COMMAND, &crawls[i]);
     double returned = now_us();
     pipeline_await_delivered(&route->pipeline);

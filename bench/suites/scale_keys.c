@@ -8,7 +8,6 @@
 #include "bench/suites/suites.h"
 #include "engine/snapshot.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <unistd.h>
 
@@ -19,21 +18,15 @@ static void build(const struct settings *settings, const struct dataset *data,
                   struct growth *growth) {
     struct store store = store_of(data);
     const char *argv[] = {cobble_program(), "load", store.path, STORE_TABLE, "-", NULL};
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC)) err(EXIT_FAILURE, "could not make a pipe");
-    fcntl(ends[1], F_SETPIPE_SZ, (int)COBBLE_MIB); /* Only for speed. */
-
-    double began = finished_children_cpu_ms(), peak = 0;
-    struct child loader = child_start(argv, &settings->all_cpus, ends[0]);
-    close(ends[0]);
-    store_write_input(data, 0, data->count, cobble_path("/proc/self/fd/%d", ends[1]).text);
-    close(ends[1]);
+    double began = finished_children_cpu_us(), peak = 0;
+    FILE *input;
+    struct child loader = child_start_piped(argv, &settings->all_cpus, &input);
+    store_write_records(data, input); /* weigh() would miss any that did not arrive. */
     for (; !child_has_ended(&loader); usleep(2000))
         peak = fmax(peak, process_peak_resident_bytes(loader.pid));
     free(child_finish(&loader));
 
-    double used_ms = finished_children_cpu_ms() - began;
-    growth_note(growth, used_ms / 1e3, "build: CPU, s");
+    growth_note(growth, (finished_children_cpu_us() - began) / 1e6, "build: CPU, s");
     growth_note(growth, peak / COBBLE_MIB, "build: peak memory, MiB");
 }
 
@@ -42,8 +35,9 @@ static void weigh(const struct dataset *data, struct growth *growth) {
     struct cobble_manifest manifest;
     struct cobble_totals totals = {0};
     struct cobble_error error;
-    if (cobble_manifest_read(cobble_system_env.fs, store_of(data).path, &file, &manifest, &error))
-        errx(EXIT_FAILURE, "CobbleDB: %s", error.message);
+    must_succeed(
+        cobble_manifest_read(cobble_system_env.fs, store_of(data).path, &file, &manifest, &error),
+        &error);
     if (!cobble_totals_add_version(&totals, &manifest.tables->versions[COBBLE_LIVE]) ||
         totals.records != data->count)
         errx(EXIT_FAILURE, "the table does not have its %u keys", data->count);
@@ -64,18 +58,14 @@ static void expect_missing(struct contender *reader, const struct batch *batch) 
 
 static void read_keys(const struct settings *settings, const struct dataset *data,
                       struct growth *growth) {
-    double began = cpu_ms(0);
+    double began = process_cpu_us(getpid());
     struct contender *reader = open_cobbledb(settings, data, NO_CACHE);
-    growth_note(growth, cpu_ms(0) - began, "open: CPU, ms");
+    growth_note(growth, (process_cpu_us(getpid()) - began) / 1e3, "open: CPU, ms");
 
     double keys = (double)settings->trial_batches * BATCH;
     struct tally tally = {0};
     uint64_t random = 0, reads = cobble_counter_total(COBBLE_DISK_READS);
-    for (size_t i = 0; i < settings->trial_batches; i++) {
-        struct batch batch;
-        batch_draw(&batch, data, BATCH, &random);
-        measure_batch(reader, &batch, &tally);
-    }
+    measure_batches(reader, BATCH, settings->trial_batches, &random, &tally);
     growth_note(growth, tally_finish(&tally).of[CPU], "a cold batch of %d: CPU, us", BATCH);
     growth_note(growth, (double)(cobble_counter_total(COBBLE_DISK_READS) - reads) / keys,
                 "disk reads for a key");

@@ -1,6 +1,7 @@
 /* What the same work costs a cluster when its table has sixteen times the partitions. */
 #include "bench/cluster/probe.h"
 #include "bench/contenders/contenders.h"
+#include "bench/harness/machine.h"
 #include "bench/harness/measure.h"
 #include "bench/scale/rig.h"
 #include "bench/suites/suites.h"
@@ -50,9 +51,9 @@ static void commit_a_few_keys(struct rig *rig, struct dataset *data, struct grow
 
 static void read_batches(const struct rig *rig, const struct dataset *data, struct growth *growth) {
     struct probe probe = probe_open(rig->port);
-    double began = cpu_ms(0);
+    double began = process_cpu_us(getpid());
     for (size_t i = 0; i < rig->settings->commits; i++) probe_routes(&probe);
-    growth_note(growth, (cpu_ms(0) - began) * 1e3 / (double)rig->settings->commits,
+    growth_note(growth, (process_cpu_us(getpid()) - began) / (double)rig->settings->commits,
                 "fetching the routes: the client, us");
     growth_note(growth, (double)probe.body.size / COBBLE_KIB, "the routes, KiB");
     probe_close(&probe);
@@ -62,11 +63,7 @@ static void read_batches(const struct rig *rig, const struct dataset *data, stru
     struct tally tally = {0};
     struct meters before = rig_meters(rig);
     uint64_t random = 0;
-    for (size_t i = 0; i < rig->settings->trial_batches; i++) {
-        struct batch batch;
-        batch_draw(&batch, data, BATCH, &random);
-        measure_batch(client, &batch, &tally);
-    }
+    measure_batches(client, BATCH, rig->settings->trial_batches, &random, &tally);
     double nodes_ms = (rig_meters(rig).of[NODE] - before.of[NODE]) * NODE_COUNT;
     growth_note(growth, tally_finish(&tally).of[CPU], "reading 10 keys: the client, us");
     growth_note(growth, nodes_ms * 1e3 / (double)rig->settings->trial_batches,
@@ -79,10 +76,10 @@ static void load_a_few_keys(const struct rig *rig, const struct dataset *data,
                             struct growth *growth) {
     const char *input = "partitions/input.jsonl";
     store_write_input(data, data->count, BATCH, input);
-    double began = finished_children_cpu_ms();
+    double began = finished_children_cpu_us();
     struct child loader = store_start_load(rig->settings, &rig->store, STORE_TABLE, input);
     free(child_finish(&loader));
-    growth_note(growth, finished_children_cpu_ms() - began, "`cobble load` of 10 keys, ms");
+    growth_note(growth, (finished_children_cpu_us() - began) / 1e3, "`cobble load` of 10 keys, ms");
 }
 
 static void run_partitions(const struct settings *settings, struct cluster *cluster,

@@ -1,9 +1,12 @@
 /* The real controller and catalogue, with nodes that exist only as their rows. */
+#include "bench/harness/machine.h"
 #include "bench/harness/must.h"
 #include "bench/scale/rig.h"
 #include "bench/suites/suites.h"
 #include "meta/cluster/control.h"
 #include "meta/cluster/members.h"
+
+#include <unistd.h>
 
 enum { ZONES = 3, MOST_ROUNDS = 20 };
 
@@ -75,9 +78,10 @@ static void run_node(struct simulation *self) {
 
 static void meter(struct simulation *self, void (*round)(struct simulation *self), size_t count,
                   const char *work, struct growth *growth) {
-    double postgres = rig_meters(&self->rig).of[POSTGRES], own = cpu_ms(0);
+    double postgres = rig_meters(&self->rig).of[POSTGRES], own_us = process_cpu_us(getpid());
     for (size_t i = 0; i < count; i++) round(self);
-    growth_note(growth, (cpu_ms(0) - own) / (double)count, "%s: itself, ms", work);
+    growth_note(growth, (process_cpu_us(getpid()) - own_us) / 1e3 / (double)count, "%s: itself, ms",
+                work);
     growth_note(growth, (rig_meters(&self->rig).of[POSTGRES] - postgres) / (double)count,
                 "%s: PostgreSQL, ms", work);
 }
