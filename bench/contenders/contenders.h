@@ -30,8 +30,10 @@ struct contender *open_disk_floor(const struct dataset *data);
 struct contender *open_tcp_floor(const struct settings *settings, const struct dataset *data);
 struct contender *open_spinning_floor(const struct settings *settings, const struct dataset *data);
 
-/* The least that building a store can cost: as many bytes, written in order and synced. */
-void disk_floor_write(const struct dataset *data);
+/* The least that building a store can cost: as many bytes, written in order and synced. They are
+ * one piece over and over, which the caller gets beforehand, and frees. */
+void *disk_floor_piece(void);
+void disk_floor_write(const struct dataset *data, const void *piece);
 
 /* cobble_open() that ends the run on any error. The second is for a port on loopback. */
 struct cobble_source *must_open(const char *address, const struct cobble_options *options);

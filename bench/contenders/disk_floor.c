@@ -17,6 +17,7 @@
 
 #define PAGE_BYTES (4 * COBBLE_KIB)
 #define HUGE_PAGE_BYTES (2 * COBBLE_MIB)
+#define PIECE_BYTES (8 * COBBLE_MIB)
 
 struct disk_floor {
     struct contender contender;
@@ -129,23 +130,25 @@ struct contender *open_disk_floor(const struct dataset *data) {
     return &self->contender;
 }
 
-void disk_floor_write(const struct dataset *data) {
-    size_t piece = 4 * HUGE_PAGE_BYTES, size = cobble_round_up(dataset_bytes(data), PAGE_BYTES);
-    uint64_t *words = aligned_alloc(HUGE_PAGE_BYTES, piece), random = 0;
+void *disk_floor_piece(void) {
+    uint64_t *words = aligned_alloc(HUGE_PAGE_BYTES, PIECE_BYTES), random = 0;
     if (!words) errx(EXIT_FAILURE, "out of memory");
-    madvise(words, piece, MADV_HUGEPAGE);
+    madvise(words, PIECE_BYTES, MADV_HUGEPAGE);
     /* Not zeros, which a virtual disk may skip. */
-    for (size_t i = 0; i < piece / sizeof *words; i++) words[i] = next_random(&random);
+    for (size_t i = 0; i < PIECE_BYTES / sizeof *words; i++) words[i] = next_random(&random);
+    return words;
+}
 
+void disk_floor_write(const struct dataset *data, const void *piece) {
+    size_t size = cobble_round_up(dataset_bytes(data), PAGE_BYTES);
     char path[256];
     snprintf(path, sizeof path, "%s/written", data->directory);
     int fd = open(path, O_WRONLY | O_CREAT | O_DIRECT | O_CLOEXEC, 0600);
     if (fd < 0) err(EXIT_FAILURE, "could not open %s for direct writes", path);
     for (size_t done = 0; done < size;) {
-        ssize_t written = write(fd, words, cobble_min(piece, size - done));
+        ssize_t written = write(fd, piece, cobble_min(PIECE_BYTES, size - done));
         if (written <= 0) err(EXIT_FAILURE, "could not write %s", path);
         done += (size_t)written;
     }
     if (fsync(fd) || close(fd)) err(EXIT_FAILURE, "could not sync %s", path);
-    free(words);
 }

@@ -41,7 +41,8 @@ struct multiplier {
     const struct kernel *kernel;
     struct row_pool *pool;
     size_t rows;
-    size_t matrix_count;
+    bool roaming;
+    size_t own_matrix; /* If not. */
     size_t first_rows[MAX_BATCH];
     float first_scores[DISTINCT_ROWS]; /* FLT_MAX until the row has had one. */
     float dots[];
@@ -51,11 +52,15 @@ static struct multiplier *self_of(struct contender *contender) {
     return COBBLE_CONTAINER_OF(contender, struct multiplier, contender);
 }
 
+static size_t next_matrix(struct row_pool *pool, size_t rows) {
+    return pool->last_matrix = (pool->last_matrix + MATRIX_STRIDE) % (pool->row_count / rows);
+}
+
 static void choose_matrices(struct contender *contender, const struct batch *batch) {
     struct multiplier *self = self_of(contender);
     for (size_t i = 0; i < batch->count; i++) {
-        self->pool->last_matrix = (self->pool->last_matrix + MATRIX_STRIDE) % self->matrix_count;
-        self->first_rows[i] = self->pool->last_matrix * self->rows;
+        size_t matrix = self->roaming ? next_matrix(self->pool, self->rows) : self->own_matrix;
+        self->first_rows[i] = matrix * self->rows;
     }
     /* Or a result that was never written could pass on the strength of the batch before. */
     for (size_t i = 0; i < batch->count * self->rows; i++) self->dots[i] = FLT_MAX;
@@ -108,7 +113,8 @@ struct contender *open_multiplier(const struct kernel *kernel, struct row_pool *
     self->kernel = kernel;
     self->pool = pool;
     self->rows = rows;
-    self->matrix_count = roaming ? pool->row_count / rows : 1;
+    self->roaming = roaming;
+    self->own_matrix = next_matrix(pool, rows);
     for (size_t r = 0; r < DISTINCT_ROWS; r++) self->first_scores[r] = FLT_MAX;
     return &self->contender;
 }

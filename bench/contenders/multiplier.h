@@ -32,7 +32,8 @@ struct kernel {
     bool repeatable; /* It promises equal rows equal scores, so check that too. */
 };
 
-/* Matrices have `rows` rows. They come from all over the pool if `roaming`, or are all the same. */
+/* Matrices have `rows` rows. They come from all over the pool if `roaming`. Otherwise there is one,
+ * which is not that of the kernel opened before. */
 struct contender *open_multiplier(const struct kernel *kernel, struct row_pool *pool, size_t rows,
                                   bool roaming);
 

@@ -24,6 +24,7 @@ __attribute__((noreturn)) static void serve(int fd, const struct dataset *data) 
     uint8_t *values = must_allocate(data->count * size);
     for (uint32_t number = 0; number < data->count; number++)
         cobble_slice_copy(values + number * size, dataset_value(data, number));
+    send_all(fd, "", 1);
 
     struct tcp_floor_request request;
     while (receive_all(fd, &request, sizeof request)) {
@@ -76,6 +77,8 @@ struct contender *open_tcp_floor(const struct settings *settings, const struct d
         serve(server_fd, data);
     }
     close(server_fd);
+    /* Until it has made its values, it would take the CPU from a server that is being timed. */
+    if (!receive_all(self->fd, &(char){0}, 1)) errx(EXIT_FAILURE, "the TCP floor did not start");
 
     self->contender = (struct contender){"TCP floor", data, server, read_batch, close_contender};
     self->reply = must_allocate(MAX_BATCH * data->value_size);

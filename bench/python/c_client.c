@@ -7,14 +7,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { TURN = 100, BATCH = 12, KEY_SIZE = 16 };
+enum { TURN = 100, BATCH = 12, KEY_SIZE = 16, VALUE_SIZE = 50000 };
 
 /* A value is its key, many times over. */
 static void check(const struct cobble_reply *reply, const struct cobble_slice *keys) {
     for (size_t i = 0; i < BATCH; i++) {
-        struct cobble_slice value = reply->answers[i].value;
-        if (reply->answers[i].code || value.size < KEY_SIZE ||
-            memcmp((const char *)value.data + value.size - KEY_SIZE, keys[i].data, KEY_SIZE) != 0)
+        const char *value = reply->answers[i].value.data;
+        if (reply->answers[i].code || reply->answers[i].value.size != VALUE_SIZE ||
+            memcmp(value, keys[i].data, KEY_SIZE) != 0 ||
+            memcmp(value, value + KEY_SIZE, VALUE_SIZE - KEY_SIZE) != 0)
             errx(EXIT_FAILURE, "key %.*s has a wrong value", KEY_SIZE, (const char *)keys[i].data);
     }
 }

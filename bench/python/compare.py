@@ -16,12 +16,15 @@ from statistics import median
 
 import cobbledb
 
-TURN, BATCH, KEY_SIZE = 100, 12, 16  # As in c_client.c.
-VALUE_SIZE = 50_000
+TURN, BATCH, KEY_SIZE, VALUE_SIZE = 100, 12, 16, 50_000  # As in c_client.c.
 MIB = 1 << 20
 WARMING_TURNS = 4
 CASES = {"cached": (400, 256 * MIB), "cold": (8000, 16 * MIB)}  # Keys, and the cache's size.
 CLIENT_CPU, SERVER_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+
+
+def value_of(key: str) -> bytes:
+    return key.encode() * (VALUE_SIZE // KEY_SIZE)
 
 
 def python_turn(source: cobbledb.Source, table: str, batches: list[list[str]]) -> list[int]:
@@ -32,7 +35,7 @@ def python_turn(source: cobbledb.Source, table: str, batches: list[list[str]]) -
         values.clear()
         values = list(source.get(table, keys))
         times.append(time.perf_counter_ns() - began)
-        if [value and value[-KEY_SIZE:] for value in values] != [key.encode() for key in keys]:
+        if any(bytes(values[i] or b"") != value_of(key) for i, key in enumerate(keys)):
             sys.exit(f"one of {keys} has a wrong value")
     return times
 
@@ -93,7 +96,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="cobble-bench-", dir=options.directory) as store:
         for table, (count, cache) in CASES.items():
             keys = [str(number).zfill(KEY_SIZE) for number in range(count // shrinking)]
-            rows = ((key, key * (VALUE_SIZE // KEY_SIZE)) for key in keys)
+            rows = ((key, value_of(key)) for key in keys)
             cobbledb.load(store, table, rows, program=options.programs / "cobble")
             with serving(options.programs, store, cache) as server:
                 for way, address in ("over TCP", server), ("in process", store):

@@ -1,4 +1,4 @@
-"""The generated parts of the pages. A function here fills the block that has its name."""
+"""The generated parts of the pages. BLOCKS names the function that fills each."""
 
 from collections.abc import Callable
 
@@ -96,13 +96,15 @@ def overload(results: Results) -> str:
 def kernel(results: Results) -> str:
     table = results.table("kernel").where("dimensions", "256", "301", "1536")
     return markdown(
-        table.pick("dimensions", "rows", "from", "sgemv", "CobbleDB", "f32", "f16", "i8")
+        table.pick("dimensions", "rows", "KiB", "from", "sgemv", "CobbleDB", "f32", "f16", "i8")
     )
 
 
 def features(results: Results) -> str:
     table = results.table("features").where("source", "TCP floor", "CobbleDB", "Redis MGET")
-    return markdown(table.pick("source", "reads", "p50", "p99", "server CPU", "M/s", "ratio"))
+    return markdown(
+        table.pick("source", "reads", "p50", "p99", "worst", "server CPU", "M/s", "ratio")
+    )
 
 
 def feature_work(results: Results) -> str:

@@ -25,7 +25,7 @@ class Target:
     unit: str = "x"
 
     def spell(self, figure: float) -> str:
-        return f"{figure:.2f}" if self.unit == "x" else f"{figure:,.0f}"
+        return f"{figure:.2f}" if self.unit == "x" else f"{figure:,.10g}"
 
     def wanted(self) -> str:
         return f"{self.sense} {self.limit:,g}{self.unit}"
@@ -103,9 +103,10 @@ def overload(results: Results) -> Iterator[Target]:
 
 
 def pages(results: Results) -> Iterator[Target]:
-    redis = results.table("select").of("Redis, then rank").where("stored", "f32")
-    yield Target("`select`: fewer bytes than Redis", "at least", 10, redis.numbers("bytes x"))
-    yield Target("`select`: faster than Redis", "at least", 5, redis.numbers("time x"))
+    redis = results.table("select").of("Redis, then rank")
+    for gain, limit, column in ("fewer bytes", 10, "bytes x"), ("faster", 5, "time x"):
+        figures = redis.numbers(column)
+        yield Target(f"`select`: {gain} than Redis", "at least", limit, figures, redis["stored"])
     kernel = results.table("kernel")
     shapes = cases(kernel, "{} x {} from {}", "rows", "dimensions", "from")
     yield Target("kernel: time over `sgemv`'s", "at most", 1.3, kernel.numbers("f32"), shapes)
@@ -134,8 +135,9 @@ def features(results: Results) -> Iterator[Target]:
     yield Target("cached features: faster than Redis", "at least", 3, over(redis, cached, "p50"))
     rate = ours.where("reads", "no row cache").numbers("M/s")
     yield Target("features a CPU second, no row cache", "at least", 10, rate, unit=" million")
-    crossing = ours.where("reads", "new minute").numbers("ratio")
-    yield Target("features: p99 across a minute, over steady", "at most", 3, crossing)
+    crossings = ours.where("reads", "new minute", "midnight")
+    measure = "features: p99 across a minute, over steady"
+    yield Target(measure, "at most", 3, crossings.numbers("ratio"), crossings["reads"])
     rate = results.table("tiler", "events a CPU second").numbers("events a CPU second")
     yield Target("tiler: events a CPU second", "at least", 500_000, rate, unit="")
     worst = results.table("tiler", "worst").numbers("worst")

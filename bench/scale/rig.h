@@ -1,4 +1,4 @@
-/* A new cluster for each size, whose every process can be metered. It borrows only the PostgreSQL
+/* A new cluster whose every process can be metered. It borrows only the PostgreSQL
  * of the shared cluster, in which it has a database of its own. */
 #ifndef COBBLE_BENCH_RIG_H
 #define COBBLE_BENCH_RIG_H

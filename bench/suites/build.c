@@ -20,8 +20,8 @@ struct costs {
     double wall_us[MOST_ROUNDS], cpu_us[MOST_ROUNDS], written_bytes[MOST_ROUNDS];
 };
 
-static void build(const struct settings *settings, enum builder builder,
-                  const struct dataset *data) {
+static void build(const struct settings *settings, enum builder builder, const struct dataset *data,
+                  const void *piece) {
     if (builder == COBBLEDB) {
         struct store store = store_of(data);
         struct child loader = store_start_load(settings, &store, STORE_TABLE, INPUT_PATH);
@@ -29,7 +29,7 @@ static void build(const struct settings *settings, enum builder builder,
     } else if (builder == ROCKSDB) {
         rocks_bulk_load(settings, data, INPUT_PATH);
     } else {
-        disk_floor_write(data);
+        disk_floor_write(data, piece);
     }
 }
 
@@ -46,10 +46,11 @@ static void check_sample(const struct settings *settings, enum builder builder,
 static void time_build(const struct settings *settings, enum builder builder, size_t value_size,
                        size_t round, struct costs *costs) {
     struct dataset data = dataset_create("built", value_size, settings->cold_bytes);
+    void *piece = builder == FLOOR ? disk_floor_piece() : NULL;
     scratch_sync(); /* Or this build would pay for removing the last. */
 
     double written = process_written_bytes(getpid()), cpu = family_cpu_us(), started = now_us();
-    build(settings, builder, &data);
+    build(settings, builder, &data, piece);
     costs->wall_us[round] = now_us() - started;
     costs->cpu_us[round] = family_cpu_us() - cpu;
     costs->written_bytes[round] = process_written_bytes(getpid()) - written;
@@ -57,6 +58,7 @@ static void time_build(const struct settings *settings, enum builder builder, si
     if (scratch_size(data.directory) < data.count * value_size)
         errx(EXIT_FAILURE, "%s stored less than it was given", builder_names[builder]);
     if (builder != FLOOR) check_sample(settings, builder, &data);
+    free(piece);
     dataset_destroy(&data);
 }
 

@@ -55,7 +55,7 @@ static void run_kernel(const struct settings *settings, struct cluster *cluster,
         for (enum cobble_precision p = 0; p < COBBLE_COUNT_OF(pools); p++)
             pools[p] = row_pool_create(p, dimensions[d], settings->corpus_bytes);
 
-        /* A small corpus must still hold several matrices. */
+        /* A small corpus must still hold a matrix for each kernel. */
         size_t row_counts[] = {FEW_ROWS, cobble_min(MANY_ROWS, pools[COBBLE_F32].row_count / 4)};
         for (size_t i = 0; i < COBBLE_COUNT_OF(row_counts); i++) {
             compare(settings, pools, row_counts[i], false, table);
