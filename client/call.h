@@ -113,6 +113,8 @@ struct cobble_transport {
     void (*close)(struct cobble_transport *transport);
     /* Optional. Called when `next_timer` has come, which it may then set earlier. */
     void (*tick)(struct cobble_transport *transport, uint64_t now);
+    /* Optional. No call is active, so it may be any length of time until the next `work`. */
+    void (*rest)(struct cobble_transport *transport);
 };
 
 #endif

@@ -198,6 +198,8 @@ static void work_until_one_is_done(struct cobble_queue *queue, int wait_ms) {
 int cobble_queue_next(struct cobble_queue *queue, int wait_ms,
                       struct cobble_completion *completion) {
     if (TAILQ_EMPTY(&queue->calls.done)) work_until_one_is_done(queue, wait_ms);
+    if (TAILQ_EMPTY(&queue->calls.active) && queue->transport->rest)
+        queue->transport->rest(queue->transport);
 
     struct cobble_call *call = TAILQ_FIRST(&queue->calls.done);
     if (call) {

@@ -13,6 +13,7 @@ struct channel {
     struct cobble_peer *peer;
     struct attempt_list attempts;
     struct cobble_error failure; /* Set by a failed send, to be acted on at the next tick. */
+    uint64_t unwatched_since;    /* COBBLE_NEVER, unless the queue has rested since it looked. */
     struct cobble_link link;
 };
 
@@ -28,7 +29,50 @@ static struct channel **slot_at(const struct cobble_channels *channels, size_t n
 static void unlink_attempt(struct channel *channel, struct cobble_attempt *attempt) {
     TAILQ_REMOVE(&channel->attempts, attempt, link);
     channel->channels->attempt_count--;
-    channel->peer->outstanding--;
+    if (!attempt->is_left_over) channel->peer->outstanding--;
+}
+
+/* Resting */
+
+static void rest_channel(struct channel *channel, uint64_t now) {
+    struct cobble_attempt *attempt;
+    TAILQ_FOREACH (attempt, &channel->attempts, link) {
+        if (!attempt->is_left_over) channel->peer->outstanding--;
+        attempt->is_left_over = true;
+    }
+    if (!(attempt = TAILQ_FIRST(&channel->attempts))) return;
+    channel->unwatched_since = cobble_min(channel->unwatched_since, now);
+
+    /* The reply will not say how slow the node was, but a queue that is polled can see how long it
+     * stays silent. */
+    uint64_t waited = now - cobble_min(now, attempt->sent_at);
+    cobble_calls_wake_by(channel->channels->calls, now + waited + COBBLE_NS_PER_MS);
+}
+
+void cobble_channels_rest(struct cobble_channels *channels) {
+    if (!channels->attempt_count) return;
+    uint64_t now = cobble_now(channels->calls->env);
+    channels->has_rested = true;
+    for (size_t c = 0; c < channel_count(channels); c++)
+        if (*slot_at(channels, c)) rest_channel(*slot_at(channels, c), now);
+}
+
+/* A socket that is ready after a rest may have been so throughout: with a reply, or for the next
+ * step of a handshake. */
+static void excuse_rest(struct channel *channel) {
+    if (channel->unwatched_since == COBBLE_NEVER) return;
+    uint64_t rest = cobble_now(channel->link.env) - channel->unwatched_since;
+    struct cobble_attempt *attempt;
+    TAILQ_FOREACH (attempt, &channel->attempts, link)
+        if (attempt->is_left_over) attempt->excused_ns += rest;
+    channel->unwatched_since = COBBLE_NEVER;
+}
+
+/* On the sockets that were not ready, the silence was the node's own. */
+static void end_rest(struct cobble_channels *channels) {
+    channels->has_rested = false;
+    for (size_t c = 0; c < channel_count(channels); c++)
+        if (*slot_at(channels, c)) (*slot_at(channels, c))->unwatched_since = COBBLE_NEVER;
 }
 
 /* Receiving */
@@ -66,7 +110,7 @@ static int take_answers(struct channel *channel, struct cobble_attempt *attempt,
         return cobble_fail(err, COBBLE_CORRUPT, "the answers do not fit the request");
 
     struct cobble_channels *channels = channel->channels;
-    if (!attempt->answered) {
+    if (!attempt->answered && !attempt->excused_ns) {
         uint64_t latency = cobble_now(channel->link.env) - attempt->sent_at;
         cobble_note_latency(channels->policy, channel->peer, latency);
         cobble_note_spacing(channel->peer, latency / attempt->place);
@@ -89,7 +133,8 @@ static int frame_received(struct cobble_link *link, struct cobble_frame frame,
     if (frame.type == COBBLE_FRAME_ERROR) {
         cobble_error_decode((struct cobble_slice){chunk->bytes, frame.size}, err);
         if (err->code == COBBLE_OVERLOADED)
-            cobble_note_overload(channel->peer, cobble_now(link->env));
+            cobble_note_overload(channel->peer,
+                                 cobble_now(link->env) - (attempt ? attempt->excused_ns : 0));
         if (attempt) fail_attempt(channel, attempt, *err);
         if (frame.id == 0) rc = cobble_failure(err);
     } else if (frame.type != COBBLE_FRAME_ANSWERS) {
@@ -108,10 +153,13 @@ void cobble_channels_work(struct cobble_channels *channels, int wait_ms) {
         struct channel *channel = COBBLE_CONTAINER_OF(events[i].data.ptr, struct channel, link);
         struct cobble_error err;
         bool may_wait = wait_ms != 0 && channels->attempt_count == 1;
+        excuse_rest(channel);
         if (!channel->failure.code &&
             cobble_link_handle(&channel->link, events[i].events, may_wait, &err))
             lose_channel(channel, err);
     }
+    bool saw_all = count >= 0 && (size_t)count < COBBLE_COUNT_OF(events);
+    if (channels->has_rested && saw_all) end_rest(channels);
 }
 
 /* Sending */
@@ -125,6 +173,7 @@ static struct channel *channel_to(struct cobble_channels *channels, struct cobbl
     if (!*slot && (*slot = malloc(sizeof **slot))) {
         **slot = (struct channel){.channels = channels,
                                   .peer = peer,
+                                  .unwatched_since = COBBLE_NEVER,
                                   .link = {.env = channels->calls->env,
                                            .credentials = channels->calls->credentials,
                                            .stream.fd = -1,
@@ -161,14 +210,20 @@ bool cobble_channels_send(struct cobble_channels *channels, struct cobble_peer *
 
 /* All channels */
 
-static void tick_channel(struct channel *channel, uint64_t now) {
+static void judge_silence(struct channel *channel, uint64_t now) {
     const struct cobble_attempt *oldest = TAILQ_FIRST(&channel->attempts);
-    if (oldest && !oldest->answered && now > oldest->sent_at)
+    if (!oldest || channel->unwatched_since != COBBLE_NEVER) return;
+    now -= oldest->excused_ns;
+    if (!oldest->answered && now > oldest->sent_at)
         cobble_note_waiting(channel->peer, now - oldest->sent_at);
 
     /* A live node answers by the deadline, if only to say that it is too late. */
-    if (!channel->failure.code && oldest && now > oldest->deadline + COBBLE_NS_PER_SECOND)
+    if (!channel->failure.code && now > oldest->deadline + COBBLE_NS_PER_SECOND)
         cobble_error_set(&channel->failure, COBBLE_UNAVAILABLE, "it has stopped answering");
+}
+
+static void tick_channel(struct channel *channel, uint64_t now) {
+    judge_silence(channel, now);
     if (channel->failure.code) lose_channel(channel, channel->failure);
 }
 

@@ -13,7 +13,9 @@ struct cobble_attempt {
     uint64_t id;
     uint64_t sent_at, deadline;
     size_t count, answered;
-    size_t place; /* Among the node's outstanding requests when it was sent, from 1. */
+    size_t place;        /* Among the node's outstanding requests when it was sent, from 1. */
+    bool is_left_over;   /* Its queue has been idle, so it is no longer among them. */
+    uint64_t excused_ns; /* Idle time for which the node may have been waiting for us. */
 
     /* The rest is the owner's. */
     struct cobble_fanout *fanout; /* NULL once the call has finished. */
@@ -36,6 +38,7 @@ struct cobble_channels {
     int epoll_fd;
     struct cobble_buffer by_peer; /* Of pointers, by the peer's number; NULL until used. */
     size_t attempt_count;
+    bool has_rested; /* And has not looked at every socket since. */
     uint64_t last_id;
     struct cobble_buffer frame;
 };
@@ -52,6 +55,10 @@ bool cobble_channels_send(struct cobble_channels *channels, struct cobble_peer *
 
 void cobble_channels_work(struct cobble_channels *channels, int wait_ms);
 void cobble_channels_tick(struct cobble_channels *channels, uint64_t now);
+
+/* For a queue with no active call. It may never be used again, so the attempts that it still has
+ * must not weigh on the choices of other queues. */
+void cobble_channels_rest(struct cobble_channels *channels);
 
 /* Visits every attempt that is waiting. `visit` may send more. */
 void cobble_channels_visit(struct cobble_channels *channels,

@@ -47,8 +47,8 @@ unsigned cobble_peer_penalty(struct cobble_peer *peer, struct cobble_par par, bo
     if (par.latency_ns == UINT64_MAX) return penalty;
 
     /* Wide margins, since leaving a key's usual replica costs a cache miss. */
-    if (LOAD(peer->outstanding) > 2 * par.outstanding + 32) return penalty | SLOW;
-    if (LOAD(peer->latency_ns) > 4 * par.latency_ns + 2 * COBBLE_NS_PER_MS)
+    if (LOAD(peer->outstanding) > 2 * par.outstanding + 32 ||
+        LOAD(peer->latency_ns) > 4 * par.latency_ns + 2 * COBBLE_NS_PER_MS)
         return is_due_a_probe(peer, now) ? penalty : penalty | SLOW;
     STORE(peer->probed_at, now);
     return penalty;
@@ -92,8 +92,8 @@ void cobble_note_spacing(struct cobble_peer *peer, uint64_t spacing_ns) {
     STORE(peer->spacing_ns, was - was / 16 + spacing_ns / 16);
 }
 
-void cobble_note_overload(struct cobble_peer *peer, uint64_t now) {
-    STORE(peer->overloaded_until, now + OVERLOAD_TIME);
+void cobble_note_overload(struct cobble_peer *peer, uint64_t when) {
+    STORE(peer->overloaded_until, cobble_max(LOAD(peer->overloaded_until), when + OVERLOAD_TIME));
 }
 
 void cobble_note_failure(struct cobble_peer *peer, uint64_t now) {

@@ -15,7 +15,7 @@ struct cobble_peer {
     struct cobble_address address; /* Of size 0 if it does not resolve. */
     size_t number;                 /* Dense, from 0, for use as an index. */
 
-    atomic_size_t outstanding;
+    atomic_size_t outstanding;   /* Leaves out what a queue still had when it went idle. */
     _Atomic uint64_t latency_ns; /* To a reply's first frame, smoothed; 0 until there is one. */
     _Atomic uint64_t down_until;
     _Atomic uint64_t probed_at;
@@ -61,7 +61,7 @@ void cobble_note_latency(struct cobble_policy *policy, struct cobble_peer *peer,
                          uint64_t latency_ns);
 void cobble_note_waiting(struct cobble_peer *peer, uint64_t waited_ns); /* With no answer yet. */
 void cobble_note_spacing(struct cobble_peer *peer, uint64_t spacing_ns);
-void cobble_note_overload(struct cobble_peer *peer, uint64_t now);
+void cobble_note_overload(struct cobble_peer *peer, uint64_t when);
 void cobble_note_failure(struct cobble_peer *peer, uint64_t now);
 
 /* Ordinary requests earn the credit that hedges spend. */

@@ -319,6 +319,10 @@ static void routed_work(struct cobble_transport *transport, int wait_ms) {
     cobble_channels_work(&routed_of(transport)->channels, wait_ms);
 }
 
+static void routed_rest(struct cobble_transport *transport) {
+    cobble_channels_rest(&routed_of(transport)->channels);
+}
+
 /* Timers */
 
 struct tick {
@@ -378,7 +382,8 @@ int cobble_routed_open(struct cobble_atlas *atlas, struct cobble_calls *calls, i
     struct routed *routed = malloc(sizeof *routed);
     if (!routed) return cobble_fail_memory(err);
     *routed = (struct routed){
-        .transport = {routed_start, routed_work, routed_give_up, routed_close, routed_tick},
+        .transport = {routed_start, routed_work, routed_give_up, routed_close, routed_tick,
+                      routed_rest},
         .calls = calls,
         .atlas = atlas,
         .policy = cobble_atlas_policy(atlas),

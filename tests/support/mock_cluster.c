@@ -261,6 +261,16 @@ void mock_connect(struct cobble_options options) {
     mock_count_requests();
 }
 
+struct cobble_source *mock_source(void) {
+    return source;
+}
+
+void mock_sleep(uint64_t ms) {
+    while (let_nodes_work(0)) continue;
+    now_ms += ms;
+    while (let_nodes_work(0)) continue;
+}
+
 void mock_announce(void) {
     uint64_t since = ++now_ms * COBBLE_NS_PER_MS;
     cobble_atlas_hurry(source->atlas);

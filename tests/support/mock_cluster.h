@@ -63,6 +63,12 @@ unsigned mock_get_all(size_t first, size_t count);
 /* Asks for one key, and does not wait. It must not finish before the test's last request. */
 void mock_leave_waiting(size_t key);
 
+/* The client's source, for a test that wants more queues. */
+struct cobble_source *mock_source(void);
+
+/* Moves the clock on. The nodes work, and the client does not. */
+void mock_sleep(uint64_t ms);
+
 /* The reads that all nodes have received since the last call. */
 size_t mock_count_requests(void);
 
