@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from programs import cobble, decode_field, encode_rows, load, run
-from samples import flip_byte, random_rows, segment_files
+from programs import build, cobble, decode_field, load, run
+from samples import damage, flip_byte, random_rows, segment_files
 from second_reader import Reader, read_manifest
 
 ROWS = random_rows(20, 5000)  # A block for each.
@@ -19,7 +19,7 @@ def block_offsets():
 
 def test_verify_accepts_a_store_a_batch_and_a_segment():
     load(ROWS)
-    run("cobble-build", "out", "-", send=encode_rows(ROWS))
+    build("out", ROWS)
     paths = ["store", "out", str(*segment_files())]
     verified = run("cobble-verify", *paths)
     assert verified.lines == [{"path": path, "ok": True} for path in paths]
@@ -45,7 +45,7 @@ def test_verify_names_the_file_and_offset_of_each_fault_and_goes_on():
 def test_a_damaged_value_fails_only_its_key_and_the_command(source):
     load(ROWS)
     [segment] = segment_files()
-    flip_byte(segment, segment.read_bytes().index(ROWS[b"key-7"]))
+    damage(segment, ROWS[b"key-7"])
     got = cobble("get", source, "t", *map(bytes.decode, ROWS), status=1)
     lines = got.lines
     failed = lines.pop(7)

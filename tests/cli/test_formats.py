@@ -5,7 +5,7 @@ import time
 import pytest
 from xxhash import xxh3_64_intdigest as xxh3
 
-from programs import cobble, dump, encode_rows, load, run, status
+from programs import build, cobble, dump, load, status
 from samples import AWKWARD_ROWS, random_rows
 from second_reader import Reader, Segment, read_batch, read_manifest
 
@@ -52,7 +52,7 @@ def test_the_manifest_holds_each_table_and_the_version_kept_for_rollback():
 
 def test_a_batch_is_cut_at_its_partitions_and_leaves_a_receipt():
     rows = random_rows(500, 50)
-    [printed] = run("cobble-build", "out", "-", "--partitions", 4, send=encode_rows(rows)).lines
+    [printed] = build("out", rows, "--partitions", 4).lines
     batch = read_batch("out")
     assert printed == {
         "batch": batch.id.hex(),

@@ -6,9 +6,9 @@ import os
 import pytest
 
 import programs
-from dynamo import json_lines, load_items
-from pages import by_url, dump_pages, encode_pages, random_page
-from programs import Process, cobble, dump, encode_rows, load, run, status, wait_until
+from dynamo import export_lines, load_items
+from pages import by_url, dump_pages, random_page
+from programs import Process, cobble, dump, encode_rows, json_lines, load, run, status, wait_until
 from samples import random_rows
 from second_reader import partition_of
 
@@ -33,7 +33,7 @@ class Gather(Process):
         return Process("cobble", *words, **options)
 
     def upload(self, rows, *arguments, status=0, **options):
-        text = encode_rows(rows) if isinstance(rows, dict) else encode_pages(rows)
+        text = encode_rows(rows) if isinstance(rows, dict) else json_lines(rows)
         return self.start_upload(*arguments, **options).finish(status, text)
 
     def conclude(self, *uploads, status=0):
@@ -88,7 +88,7 @@ def test_an_export_cannot_be_uploaded_past_the_check_of_its_key():
     item = {"user": {"S": "ada"}, "movie": {"N": "13"}}
     load_items([item], "user", table="t")
     uploading = Gather(1).start_upload("--format=dynamodb", "--key=movie")
-    assert "`cobble load`" in uploading.finish(2, json_lines([{"Item": item}])).err
+    assert "`cobble load`" in uploading.finish(2, export_lines([{"Item": item}])).err
 
 
 def test_the_parts_of_pages_must_agree_on_their_models():

@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 import time
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 
 import programs
 from pages import load_pages
-from programs import BUILD, ROOT, cobble, load
+from programs import BUILD, ROOT, cobble, load, output_of
 
 pytestmark = pytest.mark.plain
 
@@ -19,10 +18,6 @@ BLOCKING, NON_BLOCKING, SELECTING, FEATURES = re.findall(r"```c\n(.*?)```", MANU
 LINK_FLAGS = {
     kind: flags.split() for flags, kind in re.findall(r"cc example\.c (.*?) +# (\w+)", MANUAL)
 }
-
-
-def output_of(*command):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 @pytest.fixture

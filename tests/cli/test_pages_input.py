@@ -6,8 +6,8 @@ import math
 import struct
 from pathlib import Path
 
-from pages import by_url, dump_pages, encode_pages, load_pages, random_page, select
-from programs import cobble
+from pages import by_url, dump_pages, load_pages, random_page, select
+from programs import cobble, json_lines
 
 
 def packed(*numbers):
@@ -121,7 +121,7 @@ def test_the_first_row_gives_a_model_its_dimension_however_many_threads_read():
         random_page(f"page-{n}", 1, 20_000, **{f"m{min(n // 45, 3)}": 1 + n % 3})
         for n in range(400)
     ]
-    Path("pages.jsonl").write_bytes(encode_pages(pages))
+    Path("pages.jsonl").write_bytes(json_lines(pages))
     for threads in 1, 4:
         options = "--kind", "pages", "--threads", threads, "--rejects", "bad"
         cobble("load", f"store-{threads}", "p", "pages.jsonl", *options)
@@ -136,5 +136,5 @@ def test_options_and_files_of_the_other_kind_are_refused():
     assert "no --key or --value" in load_pages([], "--key", "title", status=1).err
     for option in "--model=m", "--precision=i8":
         assert "--kind pages" in cobble("load", "store", "t", "-", option, send=b"", status=1).err
-    text = encode_pages([random_page("a", 1)])
+    text = json_lines([random_page("a", 1)])
     assert "--kind pages" in cobble("load", "store", "t", "-", send=text, status=1).err

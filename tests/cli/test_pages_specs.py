@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import protocol
-from pages import encode_pages, load_pages, matrix_of, random_page, random_vectors, selection_of
-from programs import Server, cobble, run
+from pages import load_pages, matrix_of, random_page, random_vectors, selection_of
+from programs import Server, cobble, json_lines, run
 from protocol import Connection, decode_selection, parts_ask, selection_ask
 from second_reader import (
     EMBEDDINGS,
@@ -42,7 +42,7 @@ def parsed(passages):
 def test_a_second_reader_agrees_on_stored_pages(precision, compression):
     pages = [PAGE, random_page("empty", 0), random_page("long", 500, 3000, mini=3)]
     options = "--kind", "pages", "--precision", precision, "--compress", compression
-    run("cobble-build", "out", "-", *options, send=encode_pages(pages))
+    run("cobble-build", "out", "-", *options, send=json_lines(pages))
     cobble("publish", "store", "p", "out")
     batch, table = read_batch("out"), read_manifest("store")["p"]
     assert (batch.kind, batch.precision) == (table.kind, table.precision) == (PAGES, precision)

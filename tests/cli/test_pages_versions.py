@@ -1,17 +1,27 @@
 """A table's kind and models, through each command that changes or copies it."""
 
-import programs
-from pages import by_url, dump_pages, encode_pages, load_pages, random_page, select, selection_of
-from programs import Process, cobble, encode_rows, load, run, status, wait_until
+import functools
+
+from pages import by_url, dump_pages, load_pages, random_page, select, selection_of
+from programs import (
+    Process,
+    build,
+    cobble,
+    json_lines,
+    load,
+    publish,
+    run,
+    status,
+    wait_until,
+)
 from second_reader import read_manifest
 
 
-def build(directory, pages, *arguments):
-    run("cobble-build", directory, "-", "--kind", "pages", *arguments, send=encode_pages(pages))
+def build_pages(directory, pages, *arguments):
+    run("cobble-build", directory, "-", "--kind", "pages", *arguments, send=json_lines(pages))
 
 
-def publish(*arguments, table="p", **options):
-    return cobble("publish", programs.default_store, table, *arguments, **options)
+publish_pages = functools.partial(publish, table="p")
 
 
 def models(store="store"):
@@ -20,29 +30,29 @@ def models(store="store"):
 
 def test_a_model_keeps_its_dimension_across_loads_and_batches(store):
     narrow, wide = random_page("narrow", 2, m=2), random_page("wide", 2, m=3)
-    build("narrow", [narrow])
-    build("wide", [wide])
+    build_pages("narrow", [narrow])
+    build_pages("wide", [wide])
     words = 'the embeddings have 3 dimensions, but model "m" has 2'
-    assert f'"wide": {words}' in publish("narrow", "wide", status=1).err
-    publish("narrow")
-    assert words in publish("wide", status=1).err
+    assert f'"wide": {words}' in publish_pages("narrow", "wide", status=1).err
+    publish_pages("narrow")
+    assert words in publish_pages("wide", status=1).err
     assert f"line 1: {words}" in load_pages([wide], status=1).err
     assert dump_pages() == {"narrow": narrow}
 
 
 def test_a_batch_that_is_skipped_as_published_brings_no_model():
     for name, dimensions in ("old", {"m": 2, "retired": 1}), ("new", {"m": 3}), ("more", {"m": 3}):
-        build(name, [random_page(name, 1, **dimensions)])
-    publish("old")
-    publish("new", "--replace")
-    publish("old", "more")
+        build_pages(name, [random_page(name, 1, **dimensions)])
+    publish_pages("old")
+    publish_pages("new", "--replace")
+    publish_pages("old", "more")
     assert (dump_pages().keys(), models()) == ({"new", "more"}, {"m": 3})
 
 
 def test_of_two_loads_that_disagree_on_a_dimension_the_later_commit_fails():
     load_pages([])
     replacing = Process("cobble", "load", "store", "p", "-", "--replace", "--format", "jsonl")
-    replacing.feed(encode_pages([random_page("bulk", 1, m=3)]))
+    replacing.feed(json_lines([random_page("bulk", 1, m=3)]))
     wait_until(lambda: status()["building"])
     load_pages([random_page("meanwhile", 1, m=2)])
     assert 'model "m" has 2' in replacing.finish(status=1).err
@@ -52,11 +62,11 @@ def test_of_two_loads_that_disagree_on_a_dimension_the_later_commit_fails():
 def test_a_table_keeps_its_kind():
     load({b"a": b"1"})
     load_pages([])
-    build("pages", [random_page("a", 1)])
-    run("cobble-build", "bytes", "-", send=encode_rows({b"a": b"2"}))
+    build_pages("pages", [random_page("a", 1)])
+    build("bytes", {b"a": b"2"})
     for replace in [], ["--replace"]:
-        assert "holds bytes, not pages" in publish("pages", *replace, table="t", status=1).err
-        assert "holds pages, not bytes" in publish("bytes", *replace, status=1).err
+        assert "holds bytes, not pages" in publish("pages", *replace, status=1).err
+        assert "holds pages, not bytes" in publish_pages("bytes", *replace, status=1).err
         assert "holds bytes, not pages" in load({}, "--kind", "pages", *replace, status=1).err
     assert "holds pages, not bytes" in load({}, "--kind", "bytes", table="p", status=1).err
     assert '"bytes" holds bytes, but "pages"' in publish("pages", "bytes", table="n", status=1).err
@@ -67,7 +77,7 @@ def test_models_follow_their_version_through_merge_backup_restore_and_rollback(s
     new = [random_page(f"new-{n}", 3, 500, seed=n, m=3) for n in range(3)]
     load_pages(old, "--compress", "zstd", "--precision", "f16")
     load_pages(new[:2], "--replace")
-    cobble("load", store, "p", "-", send=encode_pages(new[2:]))
+    cobble("load", store, "p", "-", send=json_lines(new[2:]))
     cobble("delete", store, "p", "new-0", "old-0")
     cobble("merge", store, "p")
     cobble("backup", store, "backup")

@@ -3,17 +3,8 @@
 import shutil
 from pathlib import Path
 
-import programs
-from programs import cobble, dump, encode_rows, load, run
+from programs import build, cobble, dump, load, publish, run
 from samples import flip_byte, random_rows, segment_files
-
-
-def build(directory, rows, *arguments, **options):
-    return run("cobble-build", directory, "-", *arguments, send=encode_rows(rows), **options)
-
-
-def publish(*arguments, **options):
-    return cobble("publish", programs.default_store, "t", *arguments, **options)
 
 
 def test_batches_make_one_commit_in_which_the_later_wins(store):

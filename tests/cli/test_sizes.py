@@ -2,12 +2,22 @@
 
 import contextlib
 import random
-import resource
 import time
 
 import pytest
 
-from programs import MIB, PRINTING_PEAK_KIB, Process, Server, cobble, get, load, run, status
+from programs import (
+    MIB,
+    PRINTING_PEAK_KIB,
+    Process,
+    Server,
+    allow_most_descriptors,
+    cobble,
+    get,
+    load,
+    run,
+    status,
+)
 from protocol import Connection, get_frame, values_of
 from samples import random_rows
 
@@ -88,8 +98,7 @@ def test_a_request_for_a_terabyte_is_streamed():
     ("count", "size"), [(16384, 2000), (2000, 50_000), (200, 900_000), (2, LARGEST)]
 )
 def test_a_thousand_clients_that_never_read_do_not_keep_another_from_being_served(count, size):
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    allow_most_descriptors()
     rows = random_rows(count, size)
     server = serve_with_a_small_value(rows)
     choose = random.Random(0)

@@ -5,11 +5,10 @@ import pytest
 from clusters import read
 from programs import (
     Process,
+    build,
     cobble,
     dump,
-    encode_rows,
     load,
-    run,
     start_load,
     start_replace,
     status,
@@ -111,14 +110,14 @@ def test_batches_built_for_other_partition_counts_are_placed_rightly(cluster):
     cluster.start(nodes=2)
     load({}, "--partitions", 4, "--replicas", 1)
     for partitions, rows in (1, OLD), (64, NEW):
-        run("cobble-build", partitions, "-", "--partitions", partitions, send=encode_rows(rows))
+        build(partitions, rows, "--partitions", partitions)
         cobble("publish", cluster.store, "t", partitions)
         assert read(cluster.router, rows) == dump() == rows
     assert "already has 4 partitions" in load(OLD, "--partitions", 8, status=1).err
 
 
 def test_one_batch_published_to_two_tables_and_two_clusters_belongs_to_each(make_cluster):
-    run("cobble-build", "out", "-", send=encode_rows(OLD))
+    build("out", OLD)
     other, cluster = make_cluster(), make_cluster(grace=1)
     for store, table in (other.store, "t"), (cluster.store, "kept"), (cluster.store, "t"):
         assert cobble("publish", store, table, "out").commit == 1

@@ -9,7 +9,7 @@ from clusters import read, steady_reads
 from programs import MIB, cobble, dump, load, run, wait_until
 from protocol import CORRUPT
 from proxies import Gate, S3Request
-from samples import flip_byte, random_rows, segment_files
+from samples import damage, flip_byte, random_rows, segment_files
 
 ROWS = random_rows(100, 5000)  # A block for each.
 
@@ -115,7 +115,7 @@ def test_damage_that_a_read_finds_is_hidden_by_another_replica_and_repaired(s3_c
     cluster = s3_cluster
     node, segment, sound = loaded_node(cluster, "--scrub-rate", 0)
     with cluster.s3.cut():
-        flip_byte(segment, sound.index(ROWS[b"key-7"]))
+        damage(segment, ROWS[b"key-7"])
         answers = cluster.held_by(node, ROWS)
         assert [key for key in ROWS if answers[key].code == CORRUPT] == [b"key-7"]
         assert read(cluster.router, ROWS) == ROWS
@@ -126,21 +126,21 @@ def test_damage_that_a_read_finds_is_hidden_by_another_replica_and_repaired(s3_c
 
 def test_damage_that_nobody_reads_is_found_by_the_scrub_and_repaired(cluster):
     node, segment, sound = loaded_node(cluster, "--scrub-rate", "1G")
-    flip_byte(segment, sound.index(ROWS[b"key-7"]))
+    damage(segment, ROWS[b"key-7"])
     node.await_log(f"(?s)the scrub found.*{segment.name}.*fetched damaged segment")
     assert segment.read_bytes() == sound
     wait_until(lambda: cluster.holds(node, ROWS))
 
 
-@pytest.mark.parametrize("damage", ["footer", "segment deleted", "MANIFEST", "ROUTES"])
-def test_damage_found_at_the_start_is_repaired(cluster, damage):
+@pytest.mark.parametrize("victim", ["footer", "segment deleted", "MANIFEST", "ROUTES"])
+def test_damage_found_at_the_start_is_repaired(cluster, victim):
     node, segment, sound = loaded_node(cluster, "--scrub-rate", 0)
     with steady_reads(cluster.router, ROWS):
         node.stop()
-        if damage == "segment deleted":
+        if victim == "segment deleted":
             segment.unlink()
         else:
-            flip_byte(segment if damage == "footer" else node.directory / damage, -30)
+            flip_byte(segment if victim == "footer" else node.directory / victim, -30)
         node.start().await_serving()
         wait_until(lambda: cluster.holds(node, ROWS))
         cluster.await_fresh(node)

@@ -1,14 +1,13 @@
 """A port that has all the connections that it takes says so at once, and recovers."""
 
 import contextlib
-import resource
 import socket
 from urllib.parse import urlsplit
 
 import pytest
 
 from fronts import ANY_PORT, open_front
-from programs import PATIENCE, load, wait_until
+from programs import PATIENCE, allow_most_descriptors, load, wait_until
 from protocol import get_frame
 
 pytestmark = pytest.mark.plain
@@ -23,8 +22,7 @@ def ask(address, request):
 
 
 def check_limit(address, limit, request, welcome, refusal):
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    most = allow_most_descriptors()
     if most < limit + 2000:
         pytest.skip(f"the limit of open files is {most}")
     with contextlib.ExitStack() as stack:
@@ -49,8 +47,9 @@ def test_the_native_port(cluster):
 def test_the_doors():
     load({})
     front = open_front(None, "--resp", ANY_PORT)
-    port = int(front.await_log(r"redis://127\.0\.0\.1:(\d+)\s")[1])
-    check_limit(("127.0.0.1", port), 4096, b"PING\r\n", b"+PONG", b"max number of clients")
+    check_limit(
+        ("127.0.0.1", front.resp_port), 4096, b"PING\r\n", b"+PONG", b"max number of clients"
+    )
 
     url = urlsplit(front.url)
     request = b"GET /healthz HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n"

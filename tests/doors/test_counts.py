@@ -12,17 +12,16 @@ def test_reads_and_refused_tokens_are_counted_by_door(make_front):
     item, tokens = {"id": {"S": "a"}}, Tokens()
     load_items([item], "id", table="t")
     front = make_front("--resp", ANY_PORT, *tokens.options)
-    port = int(front.await_log(r"redis://127\.0\.0\.1:(\d+)\s")[1])
 
     assert connect(front, "reader", tokens["reader"]).get_item(TableName="t", Key=item)["Item"]
     with pytest.raises(Exception, match="InvalidSignature"):
         connect(front, "reader", "wrong").get_item(TableName="t", Key=item)
-    with redis.Redis("127.0.0.1", port, password=tokens["reader"]) as db:
+    with redis.Redis("127.0.0.1", front.resp_port, password=tokens["reader"]) as db:
         assert [db.exists("t:a", "t:b") for _ in range(2)] == [1, 1]
     for password in None, "wrong":
         with (
             pytest.raises(redis.RedisError),
-            redis.Redis("127.0.0.1", port, password=password) as db,
+            redis.Redis("127.0.0.1", front.resp_port, password=password) as db,
         ):
             db.get("t:a")
     for token in None, "wrong", "worse":

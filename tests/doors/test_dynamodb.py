@@ -7,10 +7,10 @@ from decimal import Decimal
 
 import pytest
 
-from dynamo import SCHEMA_KEYS, connect, json_lines, load_items
+from dynamo import SCHEMA_KEYS, connect, export_lines, load_items
 from fronts import fetch, open_front
 from programs import Process, cobble, load, wait_until
-from samples import flip_byte, segment_files
+from samples import damage, segment_files
 
 TARGET = "DynamoDB_20120810."
 MOVIE = {
@@ -118,7 +118,9 @@ def test_the_schema_follows_the_data():
     racing = Process(
         "cobble", "load", "store", "raced", "-", "--format=dynamodb", "--key=movie", "--key=user"
     )
-    racing.feed(b" " * 200_000 + json_lines([{"Item": MOVIE}]))  # Past a pipe's size: it has begun.
+    racing.feed(
+        b" " * 200_000 + export_lines([{"Item": MOVIE}])
+    )  # Past a pipe's size: it has begun.
     load_items([MOVIE], "user movie", table="raced")
     racing.finish()
     assert is_invalid(refusal(client.get_item, **asked | {"TableName": "raced"}), "two keys")
@@ -249,20 +251,16 @@ def test_a_reply_ends_at_16_mib(make_front):
     assert sorted(found, key=str) == sorted(keys, key=str)
 
 
-def damage(marker):
-    [file] = (file for file in segment_files() if marker in file.read_bytes())
-    flip_byte(file, file.read_bytes().index(marker))
-
-
 def test_a_failure_never_looks_like_a_missing_item():
     good, bad = (key(name) | {"text": {"S": name * 5000}} for name in ("good", "bad"))
     load_items([good, bad], "id")
     load({b"foreign": b'1],"x":[2', b"moved": json.dumps(key("a")).encode()}, table="items")
     load_items([good], "id", table="vague")
     cobble("merge", "store", "items")
-    damage(b"badbadbad")
+    [file] = (f for f in segment_files() if b"badbadbad" in f.read_bytes())
+    damage(file, b"badbadbad")
     file = next(f for f in segment_files() if b"foreign" not in f.read_bytes())
-    flip_byte(file, file.read_bytes().index(SCHEMA_KEYS[0]))
+    damage(file, SCHEMA_KEYS[0])
     client = connect(open_front(None))
 
     failing = [key("bad"), key("foreign"), key("moved")]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from dynamo import SCHEMA_KEYS, change, json_lines, load_export, load_items, write_export
+from dynamo import SCHEMA_KEYS, change, export_lines, load_export, load_items, write_export
 from pillars import dump_pages
 from programs import cobble, dump, load, run
 from second_reader import partition_of
@@ -120,7 +120,7 @@ def test_bad_lines():
         (change(1, key, {"k": {"N": "2"}}), "another key"),
         (change(1, key | {"sort": {"S": "a"}}), "give a --key for each"),
     ]
-    Path("a.json").write_bytes(json_lines([{"Item": key}, *(line for line, _ in bad)]))
+    Path("a.json").write_bytes(export_lines([{"Item": key}, *(line for line, _ in bad)]))
     assert "a.json line 2: the key: " in load_export("a.json", "--key=k", status=1).err
     cobble("dump", "store", "items", status=1)
 
@@ -173,7 +173,7 @@ def test_a_table_keeps_to_one_key(store):
     assert 'with the key {"user":"S","n":"N"}' in load_export(folder, *swapped, status=1).err
     assert "no values" in load_export(folder, *KEY, "--replace", status=1).err
 
-    retyped = json_lines([{"Item": key | {"n": {"S": "1"}}}])
+    retyped = export_lines([{"Item": key | {"n": {"S": "1"}}}])
     run("cobble-build", "batch", "-", "--format=dynamodb", *KEY, send=retyped)
     assert "cannot share a table" in cobble("publish", store, "items", "batch", status=1).err
     assert stored() == {'["a","1"]': key, "later": {}}
@@ -203,5 +203,5 @@ def test_pages_and_pillar_unwrap(pillar):
     pillar("put", "bucket", "--format=dynamodb")
     assert pillar.deliver() == expected
 
-    flagged = json_lines([{"Item": {"url": {"S": "a"}, "delete": {"BOOL": True}}}])
+    flagged = export_lines([{"Item": {"url": {"S": "a"}, "delete": {"BOOL": True}}}])
     assert '"delete"' in load_export("-", table="loaded", send=flagged, status=1).err

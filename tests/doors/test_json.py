@@ -1,21 +1,19 @@
 """POST /get, /select and /get-online-features."""
 
 import base64
-import http.client
 import json
 import random
 import socket
 import subprocess
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
 
 import programs
-from fronts import fetch, open_front
+from fronts import connect_http, fetch, open_front
 from pages import load_pages, random_page, random_vectors, select, selection_of
-from programs import MIB, PATIENCE, cobble, decode_field, load, wait_until
-from samples import flip_byte, random_rows, segment_files
+from programs import MIB, PATIENCE, cobble, decode_field, json_lines, load, wait_until
+from samples import damage, random_rows, segment_files
 
 FEAST = "/get-online-features"
 NO_TIME, NEWEST, NEWEST_TEXT = "1970-01-01T00:00:00Z", 1_700_000_000, "2023-11-14T22:13:20Z"
@@ -32,12 +30,7 @@ def post(front, path, status=200, token="everything", **body):
 
 
 def connect(front):
-    url = urlsplit(front.url)
-    if front.authority:
-        context = front.authority.context()
-        made = http.client.HTTPSConnection(url.netloc, timeout=PATIENCE, context=context)
-    else:
-        made = http.client.HTTPConnection(url.netloc, timeout=PATIENCE)
+    made = connect_http(front)
     made.connect()
     return made
 
@@ -57,7 +50,7 @@ def make_features(table, entity, events, *options):
         json.dumps({"entity": entity, "time": "time", "features": FEATURES})
     )
     cobble("features", "define", programs.default_store, table, "features.json", *options)
-    Path("events.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
+    Path("events.jsonl").write_bytes(json_lines(events))
     cobble("features", "ingest", programs.default_store, table, "events.jsonl")
 
 
@@ -170,10 +163,10 @@ def test_damage_is_never_a_missing_key_or_entity():
     rows = random_rows(3, 5000)
     load(rows)
     [segment] = segment_files()
-    flip_byte(segment, segment.read_bytes().index(rows[b"key-1"]))
+    damage(segment, rows[b"key-1"])
     make_features("posts", "post", [{"post": "the-post", "time": NEWEST, "stars": 1}])
     [tiles] = set(segment_files()) - {segment}
-    flip_byte(tiles, tiles.read_bytes().index(b"the-post"))
+    damage(tiles, b"the-post")
 
     front = open_front(None)
     good, bad = post(front, "/get", table="t", keys=["key-0", "key-1"])["answers"]

@@ -40,6 +40,5 @@ def test_doors(cluster, door):
         response = fetch(front, "/get", {"table": "t", "keys": keys})
         assert response.status == 503 and b"version changed" in response.body
     else:
-        port = int(front.await_log(r"rediss?://\S+:(\d+)")[1])
         with pytest.raises(redis.RedisError, match="version changed"):
-            redis.Redis("127.0.0.1", port).mget(f"t:{key}" for key in keys)
+            redis.Redis("127.0.0.1", front.resp_port).mget(f"t:{key}" for key in keys)

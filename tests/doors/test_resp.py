@@ -5,7 +5,6 @@ import csv
 import json
 import os
 import random
-import resource
 import socket
 import subprocess
 import threading
@@ -15,37 +14,32 @@ import redis
 
 from fronts import ANY_PORT, Tokens, has_read_all, open_front
 from pages import load_pages, random_page
-from programs import MIB, PATIENCE, cobble, load, status, wait_until
-from samples import flip_byte, random_rows, segment_files
-
-
-def with_resp(front):
-    front.port = int(front.await_log(r"rediss?://127\.0\.0\.1:(\d+)\s")[1])
-    return front
+from programs import MIB, PATIENCE, allow_most_descriptors, cobble, load, status, wait_until
+from samples import damage, random_rows, segment_files
 
 
 @pytest.fixture
 def make_door(make_front):
-    return lambda **options: with_resp(make_front("--resp", ANY_PORT, **options))
+    return lambda **options: make_front("--resp", ANY_PORT, **options)
 
 
 def serve(*arguments, **options):
     """For what does not depend on where the values come from."""
-    return with_resp(open_front(None, "--resp", ANY_PORT, *arguments, **options))
+    return open_front(None, "--resp", ANY_PORT, *arguments, **options)
 
 
 def client(front, token="everything", **options):
     if front.authority:
         trust = {"ssl": True, "ssl_ca_certs": front.authority.file}
         options = trust | {"password": front.tokens.get(token)} | options
-    return redis.Redis("127.0.0.1", front.port, socket_timeout=PATIENCE, **options)
+    return redis.Redis("127.0.0.1", front.resp_port, socket_timeout=PATIENCE, **options)
 
 
 def connect(front):
     raw = socket.socket()
     raw.settimeout(PATIENCE)
     raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 64 << 10)
-    raw.connect(("127.0.0.1", front.port))
+    raw.connect(("127.0.0.1", front.resp_port))
     if front.authority:
         return front.authority.context().wrap_socket(raw, server_hostname="localhost")
     return raw
@@ -67,7 +61,7 @@ def kinds(lines):
 
 
 def run_tool(front, program, *arguments, token="everything"):
-    options = ["-h", "127.0.0.1", "-p", str(front.port)]
+    options = ["-h", "127.0.0.1", "-p", str(front.resp_port)]
     if front.authority:
         options += ["--tls", "--cacert", front.authority.file]
         options += ["-a", front.tokens[token]] if token else []
@@ -138,7 +132,7 @@ def test_damage_is_never_nil():
     rows = random_rows(3, 5000)
     load(rows)
     [segment] = segment_files()
-    flip_byte(segment, segment.read_bytes().index(rows[b"key-1"]))
+    damage(segment, rows[b"key-1"])
     with client(serve()) as db:
         for read in db.mget, db.exists:
             with pytest.raises(redis.ResponseError, match="is damaged"):
@@ -225,7 +219,7 @@ def test_tokens(make_door):
     assert kinds(converse(front, b"*2\r\n$4\r\nAUTH\r\n$3000\r\n")) == "-NOAUTH"
     assert converse(front, b"hello 3 auth me %s\n%squit\n" % (token, large))[-2] == b":5000"
     with pytest.raises(redis.RedisError, match="needs TLS"):
-        redis.Redis("127.0.0.1", front.port).ping()
+        redis.Redis("127.0.0.1", front.resp_port).ping()
 
     with client(front, "reader", username="anyone") as db, connect(front) as waiting:
         assert db.get("t:a") == b"1"
@@ -252,7 +246,7 @@ def hurried(times):
 def test_a_stop_does_not_wait_out_each_read_of_a_pipeline(cluster):
     cluster.start(nodes=1, router=False)
     load({b"a": b"1"})
-    router = with_resp(open_front(cluster, "--resp", ANY_PORT, variables=hurried(30)))
+    router = open_front(cluster, "--resp", ANY_PORT, variables=hurried(30))
     with connect(router) as raw, raw.makefile("rb") as stream:
         wait_until(lambda: raw.sendall(b"exists t:a\n") or stream.readline() == b":1\r\n")
         with cluster.nodes[0].paused():
@@ -296,7 +290,7 @@ def test_a_client_whose_tls_breaks_during_a_reply_is_dropped():
         with socket.socket(fileno=os.dup(broken.fileno())) as bare:
             bare.settimeout(PATIENCE)
             bare.sendall(b"\x17\3\3\0\x20" + bytes(32))
-            wait_until(lambda: has_read_all(front.port))
+            wait_until(lambda: has_read_all(front.resp_port))
             received = 0
             while piece := bare.recv(4096):
                 received += len(piece)
@@ -322,8 +316,7 @@ def test_a_stop_answers_what_has_arrived_and_clients_may_vanish():
 
 @pytest.mark.plain
 def test_a_thousand_clients_that_never_read_do_not_keep_another_from_being_served():
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    allow_most_descriptors()
     rows = random_rows(400, 200_000)
     load(rows | {b"small": b"served"})
     front, draw = serve("--cache", "32M", "--buffers", "192M"), random.Random(4)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import programs
 from feature_model import DAY, HOPS, HOUR, MINUTE, Model, assert_lines_agree, time_of, time_text
-from programs import Daemon, cobble, status, wait_until
+from programs import Daemon, cobble, json_lines, status, wait_until
 
 END = time_of("2024-03-01T12:00:00")
 NEVER_SEEN = '["never","seen"]'  # It will do for an entity of one column, or of two.
@@ -66,10 +66,6 @@ def event(post="a", time=END, value=1):
     return {"post": post, "time": time, "value": value}
 
 
-def as_json(events):
-    return b"".join(json.dumps(event).encode() + b"\n" for event in events)
-
-
 def as_csv(events):
     text = io.StringIO()
     table = csv.DictWriter(text, events[0], lineterminator="\n")
@@ -83,7 +79,7 @@ def saved(content, suffix=".jsonl"):
     if isinstance(content, dict):
         content, suffix = json.dumps(content).encode(), ".json"
     if isinstance(content, list):
-        content = as_csv(content) if suffix == ".csv" else as_json(content)
+        content = as_csv(content) if suffix == ".csv" else json_lines(content)
     path = Path(f"file{next(serial_numbers)}{suffix}")
     path.write_bytes(content)
     return path

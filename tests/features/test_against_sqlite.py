@@ -11,7 +11,6 @@ from feature_tables import (
     END,
     NEVER_SEEN,
     THOROUGH,
-    as_json,
     assert_serves,
     define,
     defining,
@@ -26,7 +25,7 @@ from feature_tables import (
     saved,
     start_tiler,
 )
-from programs import Server, cobble, run, status, wait_until
+from programs import Server, cobble, json_lines, run, status, wait_until
 from samples import real_file
 from second_reader import Reader, read_manifest
 
@@ -61,10 +60,10 @@ def pieces_of(events, count, seed=0):
 def send_after_a_crash(events):
     """A tiler is killed when it has committed some, and is then sent them all."""
     before = status()["commit"]
-    tiler = start_tiler().feed(as_json(events[: len(events) // 3]))
+    tiler = start_tiler().feed(json_lines(events[: len(events) // 3]))
     wait_until(lambda: status()["commit"] > before)
-    tiler.feed(as_json(events[len(events) // 3 : len(events) // 2])).kill()
-    assert "counted before" in ingest("-", send=as_json(events)).err
+    tiler.feed(json_lines(events[len(events) // 3 : len(events) // 2])).kill()
+    assert "counted before" in ingest("-", send=json_lines(events)).err
 
 
 def assert_history_agrees(model, files, rows, *arguments):

@@ -12,7 +12,6 @@ from feature_tables import (
     END,
     SIMPLE,
     as_csv,
-    as_json,
     assert_holds,
     define,
     defining,
@@ -25,7 +24,7 @@ from feature_tables import (
     read,
     saved,
 )
-from programs import MIB, PRINTING_PEAK_KIB, status
+from programs import MIB, PRINTING_PEAK_KIB, json_lines, status
 from second_reader import read_manifest
 
 EVENTS = random_events(300)
@@ -55,7 +54,7 @@ def test_a_file_that_grows_adds_only_its_new_rows():
 NUMBERED = [event(time=END - n, value=1000 + n) for n in range(20)]
 
 
-@pytest.mark.parametrize("as_text, name", [(as_csv, "log.csv"), (as_json, "log.jsonl")])
+@pytest.mark.parametrize("as_text, name", [(as_csv, "log.csv"), (json_lines, "log.jsonl")])
 def test_a_row_that_is_being_written_waits_and_a_finished_one_needs_no_line_break(as_text, name):
     text = as_text(NUMBERED).rstrip()
     cut = text.index(b"1010") + 2
@@ -77,7 +76,7 @@ def test_a_file_goes_on_after_a_copy_that_was_cut_within_a_row(row):
 
 
 def test_a_row_that_was_set_aside_half_written_counts_once_it_is_whole():
-    text = as_json(NUMBERED)
+    text = json_lines(NUMBERED)
     assert "set aside 1" in ingest("-", send=text[: text.index(b"1010")]).err
     for _ in range(2):
         ingest("-", send=text)
@@ -116,7 +115,7 @@ def test_a_file_with_part_of_another_is_refused_wherever_that_is():
     for other in OVERLAPPING.values():
         assert "count twice" in ingest(other, status=1).err
     excerpt = OVERLAPPING["a later excerpt"]
-    assert "input line 10: " in ingest("-", send=as_json(excerpt), status=1).err
+    assert "input line 10: " in ingest("-", send=json_lines(excerpt), status=1).err
     assert_holds(EVENTS[:100])
     ingest(excerpt, "--force")
     ingest(EVENTS[90:160])

@@ -15,7 +15,6 @@ from feature_tables import (
     END,
     SIMPLE,
     as_csv,
-    as_json,
     assert_holds,
     await_count,
     define,
@@ -31,7 +30,7 @@ from feature_tables import (
     start_tiler,
     words,
 )
-from programs import Process, cobble, run, status, wait_until
+from programs import Process, cobble, json_lines, run, status, wait_until
 
 EVENTS = random_events(600)
 
@@ -58,7 +57,9 @@ def test_events_are_served_while_the_pipe_is_open_and_a_half_written_row_waits()
 def test_bad_events_are_set_aside_and_counted_and_move_no_window():
     define(SIMPLE)
     ten_years_ahead = event(time=int(time.time() * SECOND) + 3650 * DAY)
-    text = as_json([*EVENTS[:300], ten_years_ahead]) + b"{broken\n\xff\n" + as_json(EVENTS[300:])
+    text = (
+        json_lines([*EVENTS[:300], ten_years_ahead]) + b"{broken\n\xff\n" + json_lines(EVENTS[300:])
+    )
     tiler = start_tiler().feed(text)
     await_count(EVENTS)
     wait_until(lambda: set_aside() == 3)
@@ -74,7 +75,7 @@ def test_bad_events_are_set_aside_and_counted_and_move_no_window():
 
 def test_a_bad_first_event_does_not_end_the_stream():
     define(SIMPLE)
-    start_tiler().feed(b'me":1709294400}\n' + as_json(EVENTS))
+    start_tiler().feed(b'me":1709294400}\n' + json_lines(EVENTS))
     await_count(EVENTS)
     assert set_aside() == 1
     assert_holds(EVENTS)
@@ -83,11 +84,11 @@ def test_a_bad_first_event_does_not_end_the_stream():
 def test_streams_that_open_with_the_same_greeting_are_not_taken_for_one():
     greeting = b'{"status":"connected"}\n'
     define(SIMPLE)
-    ingest("-", send=greeting + as_json(EVENTS[:300]))
+    ingest("-", send=greeting + json_lines(EVENTS[:300]))
     tiler = start_tiler().feed(greeting)
     wait_until(lambda: catches_sigterm(tiler))  # Which it does once it has read its first rows.
     time.sleep(0.1)
-    tiler.finish(send=as_json(EVENTS[300:]))
+    tiler.finish(send=json_lines(EVENTS[300:]))
     assert_holds(EVENTS)
 
 
@@ -100,12 +101,12 @@ def test_each_event_lands_once_though_two_tilers_race_and_are_killed(store):
         tilers = [start_tiler(), start_tiler()]
         for start in range(0, sent, 25):
             for tiler in tilers:
-                tiler.feed(as_json(EVENTS[start : start + 25]))
+                tiler.feed(json_lines(EVENTS[start : start + 25]))
             time.sleep(source.uniform(0, 0.02))
         wait_until(lambda: status()["commit"] > before)  # noqa: B023
         for tiler in tilers:
             tiler.kill()
-    for tiler in [start_tiler().feed(as_json(EVENTS)).end_input() for _ in range(2)]:
+    for tiler in [start_tiler().feed(json_lines(EVENTS)).end_input() for _ in range(2)]:
         tiler.finish()
     cobble("backup", store, "backup")
     assert_holds(EVENTS, "backup")
@@ -138,21 +139,21 @@ def test_a_running_tiler_takes_up_new_features():
 
 def test_a_pipe_sent_again_fills_in_what_a_rollback_dropped():
     define(SIMPLE)
-    tiler = start_tiler().feed(as_json(EVENTS[:200]))
+    tiler = start_tiler().feed(json_lines(EVENTS[:200]))
     await_count(EVENTS[:200])
     define(SIMPLE, "--replace", saved(EVENTS[:200]))
-    tiler.feed(as_json(EVENTS[200:400]))
+    tiler.feed(json_lines(EVENTS[200:400]))
     await_count(EVENTS[:400])
     cobble("rollback", "store", "t")
-    tiler.finish(send=as_json(EVENTS[400:]))
+    tiler.finish(send=json_lines(EVENTS[400:]))
     assert_holds(EVENTS[:200] + EVENTS[400:])
-    ingest("-", send=as_json(EVENTS))
+    ingest("-", send=json_lines(EVENTS))
     assert_holds(EVENTS)
 
 
 def test_an_event_just_ahead_of_the_clock_is_in_a_read_of_now():
     define(SIMPLE)
     soon = int(time.time() + 240) * SECOND
-    ingest("-", send=as_json([event(time=soon)]))
+    ingest("-", send=json_lines([event(time=soon)]))
     assert time_of(status()["newest_event"]) == soon
     assert get(["a"], at=None).lines[0]["features"]["n_1h"] == 1

@@ -12,7 +12,6 @@ from feature_tables import (
     NEVER_SEEN,
     SIMPLE,
     THOROUGH,
-    as_json,
     assert_holds,
     define,
     defining,
@@ -26,7 +25,7 @@ from feature_tables import (
     saved,
     words,
 )
-from programs import Process, Server, cobble, load, status, wait_until
+from programs import Process, Server, cobble, json_lines, load, status, wait_until
 from protocol import (
     AT,
     INVALID,
@@ -113,12 +112,12 @@ def test_a_rebuild_fails_rather_than_lose_a_file_that_came_meanwhile():
     define(SIMPLE)
     rebuild = start_rebuild()
     ingest(EVENTS[:100])
-    assert "--force" in rebuild.finish(1, as_json(EVENTS[200:])).err
+    assert "--force" in rebuild.finish(1, json_lines(EVENTS[200:])).err
     assert_holds(EVENTS[:100])
 
     rebuild = start_rebuild("--force")
     ingest(EVENTS[100:200])
-    rebuild.finish(send=as_json(EVENTS[200:]))
+    rebuild.finish(send=json_lines(EVENTS[200:]))
     ingest(saved(EVENTS[:100]), saved(EVENTS[100:200]))
     assert_holds(EVENTS)
 
@@ -154,7 +153,7 @@ def test_a_delete_during_a_rebuild_reaches_the_new_version():
     define(SIMPLE)
     rebuild = start_rebuild()
     cobble("delete", "store", "t", "a")
-    rebuild.finish(send=as_json([event("a"), event("b")]))
+    rebuild.finish(send=json_lines([event("a"), event("b")]))
     assert [read("n_1h", post) for post in "ab"] == [0, 1]
 
 

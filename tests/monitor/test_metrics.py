@@ -25,12 +25,12 @@ from metrics import (
     why_not_ready,
 )
 from pages import random_page
-from pillars import json_lines
 from programs import (
     PATIENCE,
     ROOT,
     Server,
     cobble,
+    json_lines,
     load,
     status,
     wait_until,

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from crawls import passages, texts_of
 from pillar_model import Destination, Model
-from pillars import dump_pages, json_lines
+from pillars import dump_pages
+from programs import json_lines
 
 SEED = int(os.environ.get("COBBLE_CHAOS_SEED", 1))
 DAY = 86400

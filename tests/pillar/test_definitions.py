@@ -5,7 +5,8 @@ import struct
 import time
 
 from crawls import URLS, page, pages
-from pillars import by_url, dump_pages
+from pages import by_url
+from pillars import dump_pages
 from programs import status, wait_until
 
 

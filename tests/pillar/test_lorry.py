@@ -8,8 +8,8 @@ from psycopg2.extensions import parse_dsn
 
 import programs
 from crawls import URLS, page, pages
-from pillars import dump_pages, json_lines
-from programs import cobble, run, wait_until
+from pillars import dump_pages
+from programs import cobble, json_lines, run, wait_until
 
 
 def test_a_rollback_skips_no_update_and_brings_back_no_takedown(pillar, store):

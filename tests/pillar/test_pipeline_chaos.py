@@ -15,8 +15,8 @@ import pytest
 from clusters import repeating
 from crawls import page, program
 from pillar_model import Destination, Model
-from pillars import dump_pages, json_lines
-from programs import Server, cobble, wait_until
+from pillars import dump_pages
+from programs import Server, cobble, json_lines, wait_until
 
 SEED = int(os.environ.get("COBBLE_CHAOS_SEED", 1))
 SECONDS = float(os.environ.get("COBBLE_CHAOS_SECONDS", 8))

@@ -10,8 +10,9 @@ import psycopg2
 import pytest
 
 from crawls import URLS, page, pages, passages, texts_of
-from pillars import by_url, dump_pages, json_lines
-from programs import ROOT, cobble
+from pages import by_url
+from pillars import dump_pages
+from programs import ROOT, cobble, json_lines
 
 PAYLOADS = "metadata", "chunks", "embeddings"
 BAD_ROWS = [

@@ -2,8 +2,8 @@
 
 import shutil
 
-from installs import check_examples, install, output_of
-from programs import ROOT
+from installs import check_examples, install
+from programs import ROOT, output_of
 
 
 def test_the_package_installs_from_a_git_url(tmp_path):

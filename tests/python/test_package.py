@@ -11,9 +11,9 @@ import pytest
 import programs
 from dynamo import load_items
 from fronts import ANY_PORT, open_front
-from installs import SYSTEM_PYTHON, check_examples, install, output_of
+from installs import SYSTEM_PYTHON, check_examples, install
 from metrics import scraping
-from programs import BUILD, ROOT, wait_until
+from programs import BUILD, ROOT, output_of, wait_until
 
 pytestmark = pytest.mark.plain
 
@@ -37,7 +37,7 @@ def test_the_wheel_boto3_redis_py_and_prometheus_share_one_installed_server(tmp_
     given = {
         "source": server.source,
         "url": server.url,
-        "resp": int(server.await_log(r"rediss://\S+:(\d+)")[1]),
+        "resp": server.resp_port,
         "authority": server.authority.file,
         "token_name": "everything",
         "token": server.tokens["everything"],

@@ -14,7 +14,7 @@ import cobbledb
 from cobbledb import Source
 from pages import dump_pages, load_pages, matrix_of, random_page, random_vectors, selection_of
 from programs import ROOT, address_text, cobble, load, reserve_port
-from samples import AWKWARD_ROWS, flip_byte, random_rows, segment_files
+from samples import AWKWARD_ROWS, damage, random_rows, segment_files
 
 NOON = datetime(2024, 5, 1, 12, tzinfo=timezone.utc)
 
@@ -118,7 +118,7 @@ def test_features_are_one_matrix():
 def test_an_entity_that_failed_is_not_a_row_of_nulls():
     load_events({"damaged": [1]})
     [segment] = segment_files()
-    flip_byte(segment, segment.read_bytes().index(b"damaged"))
+    damage(segment, b"damaged")
     got = Source("store").features("f", ["unseen", "damaged"], ["n_1h"], at=NOON)
     with pytest.raises(cobbledb.CorruptError, match="key 1: "):
         _ = got.matrix
@@ -129,7 +129,7 @@ def test_an_entity_that_failed_is_not_a_row_of_nulls():
 def test_a_key_that_failed_is_never_missing():
     load(rows := random_rows(3, 5000))
     [segment] = segment_files()
-    flip_byte(segment, segment.read_bytes().index(rows[b"key-1"]))
+    damage(segment, rows[b"key-1"])
     for values in both_ways(Source("store"), "get", "t", rows):
         assert values[0] == rows[b"key-0"] and values[2] == rows[b"key-2"]
         assert {n: type(error) for n, error in values.errors.items()} == {1: cobbledb.CorruptError}

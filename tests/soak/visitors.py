@@ -11,7 +11,7 @@ import dynamo
 import feature_tables
 from fronts import fetch
 from pages import best_of, load_pages, matrix_of, random_page, random_vectors, scores_of
-from programs import PATIENCE, Daemon, cobble, load
+from programs import PATIENCE, Daemon, cobble, json_lines, load
 from protocol import (
     TOKEN,
     Connection,
@@ -63,7 +63,7 @@ class Writer:
 
     def step(self):
         self.generation += 1
-        self.tiler.feed(feature_tables.as_json(self.events()))
+        self.tiler.feed(json_lines(self.events()))
         if self.generation % 16 == 0:
             self.load(KEYS, "--replace")
         elif self.generation % 2:
@@ -79,7 +79,6 @@ class Reader(contextlib.ExitStack):
         self.front, self.draw, self.steps = front, random.Random(2), 0
         self.token = front.tokens and front.tokens["everything"]
         self.tls = front.authority and front.authority.context()
-        self.redis_port = int(front.await_log(r"rediss?://127\.0\.0\.1:(\d+)\s")[1])
         self.dynamodb = dynamo.connect(front, self.token and "everything")
         self.lasting = self.enter_context(self.connect())
         self.lasting_redis = self.enter_context(self.connect_redis())
@@ -93,7 +92,7 @@ class Reader(contextlib.ExitStack):
     def connect_redis(self):
         trust = {"ssl": True, "ssl_ca_certs": self.front.authority.file} if self.tls else {}
         return redis.Redis(
-            "127.0.0.1", self.redis_port, password=self.token, socket_timeout=PATIENCE, **trust
+            "127.0.0.1", self.front.resp_port, password=self.token, socket_timeout=PATIENCE, **trust
         )
 
     def post(self, path, body):

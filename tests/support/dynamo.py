@@ -22,7 +22,8 @@ EPOCH = 1_700_000_000  # The tests' times are seconds after this.
 SCHEMA_KEYS = b"\xffkey-schema", b"\xffkey-schema-3413388"
 
 
-def json_lines(rows):
+def export_lines(rows):
+    """With no spaces, as in an export."""
     return "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows).encode()
 
 
@@ -44,10 +45,10 @@ def write_export(name, lines, until=0, since=None, files=3, **more):
         directory.mkdir(parents=True, exist_ok=True)
     paths, listed = [data / f"{name}-{number}.json.gz" for number in range(files)], []
     for number, path in enumerate(paths):
-        path.write_bytes(gzip.compress(json_lines(part := lines[number::files]), 1))
+        path.write_bytes(gzip.compress(export_lines(part := lines[number::files]), 1))
         md5 = base64.b64encode(hashlib.md5(path.read_bytes()).digest()).decode()
         listed.append({"itemCount": len(part), "md5Checksum": md5, "dataFileS3Key": str(path)})
-    (folder / "manifest-files.json").write_bytes(json_lines(listed))
+    (folder / "manifest-files.json").write_bytes(export_lines(listed))
 
     summary = {"tableId": "one", "itemCount": len(lines), "outputFormat": "DYNAMODB_JSON"}
     if since is None:
@@ -65,7 +66,7 @@ def load_export(*arguments, table="items", **options):
 
 def load_items(items, keys, *arguments, table="items"):
     """`keys` is their names, with spaces between."""
-    lines = json_lines({"Item": item} for item in items)
+    lines = export_lines({"Item": item} for item in items)
     return load_export(
         "-", *(f"--key={k}" for k in keys.split()), *arguments, table=table, send=lines
     )

@@ -78,14 +78,17 @@ def await_http(daemon):
     return daemon
 
 
+def connect_http(daemon):
+    url = urlsplit(daemon.url)
+    if url.scheme == "http":
+        return http.client.HTTPConnection(url.netloc, timeout=PATIENCE)
+    context = daemon.authority.context()
+    return http.client.HTTPSConnection(url.netloc, timeout=PATIENCE, context=context)
+
+
 def fetch(daemon, path, body=None, token=None, headers=(), method=None):
     """A body that is not bytes is sent as JSON."""
-    url = urlsplit(daemon.url)
-    if url.scheme == "https":
-        context = daemon.authority.context()
-        connection = http.client.HTTPSConnection(url.netloc, timeout=PATIENCE, context=context)
-    else:
-        connection = http.client.HTTPConnection(url.netloc, timeout=PATIENCE)
+    connection = connect_http(daemon)
     headers = dict(headers) | ({"Authorization": f"Bearer {token}"} if token else {})
     body = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
     try:
@@ -107,7 +110,7 @@ def has_read_all(port):
 
 def open_front(cluster, *arguments, secured=False, **options) -> Daemon:
     """A router of the cluster, or with none a server of the directory "store". A `secured` one has
-    an `authority` and `tokens`."""
+    an `authority` and `tokens`, and one that is given --resp has a `resp_port`."""
     authority, tokens = (Authority(), Tokens()) if secured else (None, None)
     arguments = (
         "--http",
@@ -117,4 +120,6 @@ def open_front(cluster, *arguments, secured=False, **options) -> Daemon:
     )
     front = (cluster.add_router if cluster else Server)(*arguments, **options)
     front.authority, front.tokens = authority, tokens
+    if "--resp" in arguments:
+        front.resp_port = int(front.await_log(r"rediss?://127\.0\.0\.1:(\d+)\s")[1])
     return await_http(front)

@@ -1,22 +1,14 @@
 """The Python package as a user has it, and the examples of its manual."""
 
 import re
-import subprocess
 
-from programs import PATIENCE, ROOT
+from programs import ROOT, output_of
 
 SYSTEM_PYTHON = "/usr/bin/python3"  # Debian's build tools suit no other.
 MANUAL = (ROOT / "docs/python.md").read_text()
 EXAMPLES, [SPARK_EXAMPLE] = (
     re.findall(r"```python\n(.*?)```", part, re.DOTALL) for part in MANUAL.split("\n## Spark\n")
 )
-
-
-def output_of(*command, **options):
-    options |= {"stdout": subprocess.PIPE, "text": True, "timeout": 5 * PATIENCE}
-    done = subprocess.run(command, **options)
-    assert done.returncode == 0, done.stdout
-    return done.stdout
 
 
 def install(directory, *arguments):

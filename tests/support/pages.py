@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import programs
-from programs import cobble
+from programs import cobble, json_lines
 
 
 def random_vectors(seed, *shape):
@@ -32,21 +32,19 @@ def random_page(url, count, text_size=40, seed=0, **dimensions):
     return {"url": url, "title": url.title(), "passages": list(map(passage, range(count)))}
 
 
-def encode_pages(pages):
-    return "".join(json.dumps(page) + "\n" for page in pages).encode()
-
-
 def load_pages(pages, *arguments, store=None, **options):
-    store, text = store or programs.default_store, encode_pages(pages)
+    store, text = store or programs.default_store, json_lines(pages)
     return cobble("load", store, "p", "-", "--kind", "pages", *arguments, send=text, **options)
 
 
-def by_url(pages):
-    return {page["url"]: page for page in pages}
+def by_url(rows):
+    pages = {row["url"]: row for row in rows}
+    assert len(pages) == len(rows), "a URL is repeated"
+    return pages
 
 
-def dump_pages(store=None):
-    return by_url(cobble("dump", store or programs.default_store, "p").lines)
+def dump_pages(store=None, table="p"):
+    return by_url(cobble("dump", store or programs.default_store, table).lines)
 
 
 def select(source, urls, vector, *arguments, table="p", **options):

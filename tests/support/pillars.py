@@ -7,20 +7,11 @@ import json
 import psycopg2
 
 import programs
-from programs import Daemon, Process, cobble, wait_until
+from pages import by_url
+from programs import Daemon, Process, cobble, json_lines, wait_until
 from second_reader import partition_of
 
 serial_numbers = itertools.count()
-
-
-def json_lines(rows):
-    return "".join(json.dumps(row) + "\n" for row in rows).encode()
-
-
-def by_url(rows):
-    pages = {row["url"]: row for row in rows}
-    assert len(pages) == len(rows), "a URL is repeated"
-    return pages
 
 
 def dump_pages(store=None, table="pages"):

@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import re
+import resource
 import signal
 import socket
 import subprocess
@@ -183,6 +184,13 @@ def end_leftovers():
             endings.callback(process.finish if isinstance(process, Daemon) else process.kill)
 
 
+def allow_most_descriptors():
+    """To this process, and those that it starts from now on. Returns how many that is."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    return most
+
+
 def reserve_port():
     """A socket that keeps a port from all but a server that asks for it by number."""
     reservation = socket.socket()
@@ -203,6 +211,14 @@ def cobble(*arguments, **options):
     return run("cobble", *arguments, **options)
 
 
+def output_of(*command, **options):
+    """For a command that is not ours."""
+    options |= {"stdout": subprocess.PIPE, "text": True, "timeout": 5 * PATIENCE}
+    done = subprocess.run(command, **options)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
 def wait_until(condition):
     """Returns the condition's first true value."""
     began = time.monotonic()
@@ -211,6 +227,10 @@ def wait_until(condition):
         assert waited < PATIENCE, "the condition never came true"
         time.sleep(min(0.01 + waited / 10, 0.25))
     return value
+
+
+def json_lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
 
 
 def encode_rows(rows):
@@ -252,6 +272,14 @@ def start_replace(rows):
 def load(rows, *arguments, store=None, table="t", **options):
     store = store or default_store
     return cobble("load", store, table, "-", *arguments, send=encode_rows(rows), **options)
+
+
+def build(directory, rows, *arguments, **options):
+    return run("cobble-build", directory, "-", *arguments, send=encode_rows(rows), **options)
+
+
+def publish(*arguments, table="t", **options):
+    return cobble("publish", default_store, table, *arguments, **options)
 
 
 def dump(store=None, table="t"):

@@ -50,3 +50,8 @@ def flip_byte(path, offset):
     data = bytearray(path.read_bytes())
     data[offset] ^= 0x10
     path.write_bytes(data)
+
+
+def damage(path, marker):
+    """Flips the first byte of `marker`, which the file must hold."""
+    flip_byte(path, path.read_bytes().index(marker))
