@@ -31,6 +31,9 @@ PRINTING_PEAK_KIB = [
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)",
 ]
 
+# A signal to the tests' process group does not reach the programs.
+ENDING_WITH_THE_TEST = "setpriv", "--pdeathsig", "TERM"
+
 # Nothing of the user's may lead a program to a server that the tests did not start.
 OUTSIDE_SETTING = re.compile(r"AWS_.*|PG.*|COBBLE_S3_.*|COBBLE_TOKEN|.*_proxy", re.IGNORECASE)
 for name in list(filter(OUTSIDE_SETTING.fullmatch, os.environ)):
@@ -60,6 +63,9 @@ class Process:
         self.popen = subprocess.Popen(
             [*under, *command_line(program, *arguments)],
             env=environment | dict(variables),
+            # In the tests' own group, one that is paused would be sent SIGHUP if the shell that
+            # started them exited.
+            process_group=0,
             **streams | options,
         )
         self.out, self.err = b"", ""
@@ -132,7 +138,8 @@ class Daemon(Process):
     def start(self):
         """Also starts it again, with a new log."""
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
-        super().__init__("cobble", *self.arguments, stderr=self.log, **self.options)
+        options = self.options | {"under": (*ENDING_WITH_THE_TEST, *self.options.get("under", ()))}
+        super().__init__("cobble", *self.arguments, stderr=self.log, **options)
         return self
 
     def read_log(self):
