@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from programs import build, cobble, decode_field, load, run
+from programs import Server, build, cobble, decode_field, get, load, run
 from samples import damage, flip_byte, random_rows, segment_files
 from second_reader import Reader, read_manifest
 
@@ -84,3 +84,29 @@ def test_every_command_names_a_damaged_manifest_and_leaves_the_segments():
     ]:
         assert 'MANIFEST" is damaged' in cobble(*command.split(), status=1).err
     assert segment_files() == before
+
+
+def test_a_segment_that_will_not_open_fails_only_its_keys_and_only_until_it_is_back():
+    load({b"a": b"1"}, table="other")
+    [segment] = segment_files()
+    load({b"a": b"2"})
+    segment.rename("aside")
+    segment.symlink_to(segment.name)  # A loop, which not even root can open.
+
+    server = Server()
+    assert get(server.source, [b"a"]) == [b"2"]
+    assert segment.name in cobble("get", server.source, "other", "a", status=1).lines[0]["error"]
+    Path("aside").rename(segment)
+    server.await_log("every segment opens again")
+    assert get(server.source, [b"a"], "--min-commit", 1, table="other") == [b"1"]
+
+
+def test_runs_after_a_damaged_one_are_still_merged():
+    load({b"old": b"x" * 100})
+    [segment] = segment_files()
+    flip_byte(segment, 0)
+    for number in range(40):
+        loaded = load({b"new": b"%d" % number})
+    assert segment.name in loaded.err
+    assert len(segment_files()) <= 13
+    assert get("store", [b"new"]) == [b"39"]

@@ -108,3 +108,33 @@ def test_a_directory_of_other_files_is_not_made_a_store():
     Path("notes").write_text("mine")
     assert "new or empty directory" in load({}, store=".", status=1).err
     assert list(Path().iterdir()) == [Path("notes")]
+
+
+def test_rejects_with_its_name_forgotten_overwrites_nothing():
+    for name in ("a.csv", "b.csv"):
+        Path(name).write_text("id\n1\n")
+    failed = cobble("load", "store", "t", "--key", "id", "--rejects", "a.csv", "b.csv", status=1)
+    assert "not a file of rejects" in failed.err
+    assert Path("a.csv").read_text() == "id\n1\n"
+
+
+def test_rejects_do_not_hide_a_mistyped_key():
+    arguments = ("load", "store", "t", "-", "--rejects", "bad", "--key")
+    rows = b'{"url":"a"}\n' * 10
+    assert "every row is bad" in cobble(*arguments, "URL", send=rows, status=1).err
+    assert cobble(*arguments, "url", send=rows).commit == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("tag\nred\nprice; tag\n", "line 1: either this or line 3"),
+        ("tag\nred\nname, tag\nblue\n", "line 1: either this or line 3"),
+        ("tag,name\n1,a\nname,tag\nb,2\n", "line 3: this is the header again"),
+        ("tag,name\n1,a\nTag,Name\n2,b\n", "line 3: this is the header again"),
+    ],
+)
+def test_a_doubtful_header_fails_the_load_even_with_rejects(text, cause):
+    Path("rows.csv").write_text(text)
+    failed = cobble("load", "store", "t", "rows.csv", "--key", "tag", "--rejects", "bad", status=1)
+    assert cause in failed.err

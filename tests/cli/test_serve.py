@@ -136,3 +136,23 @@ def test_get_gives_a_server_that_is_starting_a_moment():
             behind.send(admitted.recv(4096))
             admitted.sendall(behind.socket.recv(4096))
     assert asking.finish().lines == [{"key": "a", "value": "1"}]
+
+
+def test_a_write_says_so_when_a_server_has_not_taken_it():
+    load({b"a": b"1"})
+    server = Server()
+    with server.paused():
+        deleted = cobble("delete", "store", "t", "a", status=1)
+    assert deleted.commit == 2 and "cannot be read yet" in deleted.err
+    assert get(server.source, [b"a"], "--min-commit", 2) == [None]
+
+
+def test_idle_connections_cannot_keep_a_server_from_new_commits():
+    load({b"a": b"1"})
+    server = Server("--threads", 1, under=("prlimit", "--nofile=48"))
+    with contextlib.ExitStack() as stack:
+        for _ in range(48):
+            stack.enter_context(socket.create_connection(server.address))
+        server.await_log("new connections must wait")
+        cobble("delete", "store", "t", "a")
+    assert get(server.source, [b"a"]) == [None]

@@ -113,3 +113,11 @@ def test_status_describes_both_versions():
         ["t", "bytes", "3", "2", "live", "2,000"],
         ["t", "bytes", "3", "1", "previous", "10"],
     ]
+
+
+def test_a_delete_warns_of_keys_that_may_not_be_the_ones_meant():
+    load({b"a": b"1"})
+    warned = cobble("delete", "store", "t", "--keys", "-", send=b'a \n"a"\n')
+    assert "2 keys had a space or a quote" in warned.err
+    assert dump() == {b"a": b"1"}
+    assert "quote" not in cobble("delete", "store", "t", "a").err

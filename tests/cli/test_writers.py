@@ -18,6 +18,7 @@ from programs import (
     run,
     start_load,
     status,
+    wait_until,
 )
 from samples import random_rows, segment_files
 
@@ -97,3 +98,12 @@ def test_a_full_disk_fails_loads_but_not_reads_and_is_over_once_space_is_freed(s
     assert get(server.source, [b"a"]) == [b"after"]
     cobble("merge", store, "t")
     assert len(segment_files(store)) == 1
+
+
+def test_abort_clears_a_rebuild_whose_writer_died():
+    load({b"a": b"1"})
+    writer = Process("cobble", "load", "store", "t", "-", "--replace")
+    wait_until(lambda: status()["building"])
+    writer.kill()
+    assert cobble("abort", "store", "t").commit == 1
+    assert status()["building"] is None

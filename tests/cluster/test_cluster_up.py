@@ -10,7 +10,18 @@ from pathlib import Path
 import pytest
 
 from clusters import read, repeating
-from programs import SANITIZER_REPORT, Daemon, address_text, cobble, dump, get, load, wait_until
+from fronts import fetch
+from programs import (
+    SANITIZER_REPORT,
+    Daemon,
+    address_text,
+    cobble,
+    dump,
+    get,
+    load,
+    reserve_port,
+    wait_until,
+)
 from protocol import Connection, values_of
 from samples import random_rows, real_file
 from services import postgres_program
@@ -100,13 +111,19 @@ def test_a_steady_reader_notices_no_failure_growth_or_change_of_version(data):
     assert seen[0] == seen[-1] == 1
 
 
-def test_cluster_json_describes_it_and_the_next_start_has_its_data():
-    trial = Trial("trial", "--nodes", 2)
+def test_it_is_as_cluster_json_and_its_options_say_and_the_next_start_has_its_data():
+    with reserve_port() as http, reserve_port() as resp:
+        http, resp = (address_text(port.getsockname()) for port in (http, resp))
+        doors = ["--http", http, "--resp", resp]
+        trial = Trial("trial", "--nodes", 2, *doors)
     load({b"a": b"kept"}, "--replicas", 2, store=trial.store)
     facts = trial.facts()
     assert trial.store in trial.err and trial.source in trial.err
     assert Path(command_of(facts["postgres_pid"])[0]).name == "postgres"
-    assert len(facts["nodes"]) == 2
+    assert command_of(facts["router_pid"])[-len(doors) :] == doors
+    trial.url = trial.await_log(r"status page is at (\S+)/")[1]
+    shown = json.loads(fetch(trial, "/status.json").body)
+    assert shown["role"] == "router" and len(shown["cluster"]["nodes"]) == len(facts["nodes"]) == 2
     for node in facts["nodes"]:
         assert command_of(node["pid"])[1:4] == ["node", trial.store, node["dir"]]
         assert get(f"cobble://{node['address']}", [b"a"]) == [b"kept"]

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -10,8 +9,7 @@ from browser import Browser
 from clusters import steady_reads
 from fronts import Tokens, await_http, fetch
 from metrics import HTTP, await_metric, await_readiness, monitored
-from programs import Daemon, Server, address_text, load, reserve_port, status
-from services import postgres_program
+from programs import Server, load, status
 
 ROWS = {b"key %d" % n: b"value" for n in range(20)}
 MARKUP = '<img src=x onerror="window.ran=1">'
@@ -153,17 +151,3 @@ def test_roles_that_answer_no_reads(browser, pillar):
         assert "applying input is failing" in browser.await_texts("#problems p")[0]
         assert browser.texts("#ready") == ["not ready: its work is failing"]
     check_conduct(browser, worker)
-
-
-def test_cluster_up_gives_its_router_the_doors():
-    postgres_program("postgres")
-    with reserve_port() as http, reserve_port() as resp:
-        http, resp = (address_text(port.getsockname()) for port in (http, resp))
-        doors = "--http", http, "--resp", resp
-        trial = Daemon("cluster", "up", "trial", "--port", 0, "--nodes", 1, *doors)
-        url = trial.await_log(r"status page is at (\S+)/")[1]
-        shown = json.loads(fetch(SimpleNamespace(url=url), "/status.json").body)
-        assert shown["role"] == "router" and len(shown["cluster"]["nodes"]) == 1
-        pid = json.loads(Path("trial/cluster.json").read_text())["router_pid"]
-        assert Path(f"/proc/{pid}/cmdline").read_text().endswith("\0".join(doors) + "\0")
-        trial.stop()
