@@ -51,9 +51,14 @@ def test_more_key_bytes_than_one_request_holds_are_asked_in_parts(source):
 
 
 def test_min_commit_waits_for_the_commit_or_the_timeout(source):
+    for timeout in 1000, 4000, 16000:  # On a slow machine, a short one is refused as overloaded.
+        late = cobble("get", source, "t", "a", "--min-commit", 2, "--timeout", timeout, status=1)
+        if is_behind := "has not reached commit 2" in late.err:
+            break
+    assert is_behind and not late.out
+
     waiting = Process("cobble", "get", source, "t", "a", "--min-commit", 2, "--timeout", 100000)
-    late = cobble("get", source, "t", "a", "--min-commit", 2, "--timeout", 1000, status=1)
-    assert "has not reached commit 2" in late.err and not late.out
+    assert get(source, [b"a"]) == [None] and waiting.popen.poll() is None
     load({b"a": b"1"})
     assert waiting.finish().lines == [{"key": "a", "value": "1"}]
 

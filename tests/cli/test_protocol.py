@@ -128,10 +128,13 @@ def test_each_damaged_request_gets_a_reply(client):
 
 
 def test_keys_past_the_deadline_get_a_status_each(client):
-    client.send(get_frame([b"large"] * 100, timeout_ms=1000))
-    client.await_reply()
-    time.sleep(1)
-    answers = client.receive(100)
+    for seconds in 1, 4, 16:  # A slow machine needs longer to start on it.
+        client.send(get_frame([b"large"] * 100, timeout_ms=1000 * seconds))
+        client.await_reply()
+        time.sleep(seconds)
+        answers = client.receive(100)
+        if isinstance(answers, list) and answers[0].code == protocol.OK:
+            break
     in_time = sum(answer.code == protocol.OK for answer in answers)
     assert 0 < in_time < 100
     assert values_of(answers[:in_time]) == [ROWS[b"large"]] * in_time

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from programs import MIB, Process, Server, cobble, get, load
+from programs import MIB, PATIENCE, Process, Server, cobble, get, load
 from protocol import Connection, get_frame, values_of
 from samples import random_rows
 
@@ -128,7 +128,7 @@ def test_get_gives_a_server_that_is_starting_a_moment():
     load({b"a": b"1"})
     server = Server()
     with socket.create_server(("127.0.0.1", 0)) as door, Connection(server.address) as behind:
-        door.settimeout(10)
+        door.settimeout(PATIENCE)
         asking = Process("cobble", "get", f"cobble://127.0.0.1:{door.getsockname()[1]}", "t", "a")
         for _ in range(3):
             door.accept()[0].close()

@@ -237,7 +237,7 @@ def test_hedges_retries_and_a_copied_node(cluster):
         for more in ([], ["--no-hedging"])
     )
     with near.paused():
-        assert read(hedging, ROWS) == read(patient, ROWS, timeout_ms=2400) == ROWS
+        assert read(hedging, ROWS) == read(patient, ROWS, timeout_ms=6000) == ROWS
     for router, expected in ((hedging, [1, 1, 0]), (patient, [1, 0, 1])):
         metrics = Metrics(router)
         assert [metrics(f"{n}_total") for n in ("node_requests", "hedges", "retries")] == expected

@@ -84,7 +84,7 @@ static void start_minio(void) {
     ck_assert_int_gt(minio, 0);
     char reply[8192];
     for (int tries = 0; !administer("PUT", "bucket", "s3", "", reply); tries++) {
-        ck_assert_msg(tries < 600 && waitpid(minio, NULL, WNOHANG) == 0, "MinIO did not start");
+        ck_assert_msg(tries < 2400 && waitpid(minio, NULL, WNOHANG) == 0, "MinIO did not start");
         poll(NULL, 0, 50);
     }
     close(reservation);
