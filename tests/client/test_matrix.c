@@ -54,10 +54,7 @@ END_TEST
 START_TEST(a_row_that_cannot_be_read_is_all_nan_and_never_missing) {
     begin();
     struct cobble_path path = test_segment_path(&writer, 0);
-    struct cobble_buffer file = test_read_file(path.text);
-    file.data[100] ^= 1;
-    test_write_file(path.text, cobble_buffer_slice(&file));
-    cobble_buffer_free(&file);
+    test_flip_bit(path.text, 100);
 
     struct cobble_source *source = serving_open(_i);
     for (int f32 = 0; f32 < 2; f32++) {

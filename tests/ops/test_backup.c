@@ -52,10 +52,7 @@ START_TEST(damage_in_the_store_fails_a_backup_and_spares_the_last_one) {
     load_and_back_up();
     assert_ok(test_merge(&writer, true));
     struct cobble_path path = test_segment_path(&writer, 0);
-    struct cobble_buffer file = test_read_file(path.text);
-    file.data[100] ^= 1;
-    test_write_file(path.text, cobble_buffer_slice(&file));
-    cobble_buffer_free(&file);
+    test_flip_bit(path.text, 100);
 
     assert_fails(test_backup(&copier, TEST_STORE), COBBLE_CORRUPT, path.text);
     assert_ok(test_compare_dump(BACKUP, rows));

@@ -155,11 +155,8 @@ START_TEST(every_fault_of_every_kept_version_is_reported) {
     struct cobble_path path = test_segment_path(&writer, 0);
     assert_ok(test_replace(&writer, test_spelled_rows("a=1")));
 
-    struct cobble_buffer bytes = test_read_file(path.text);
-    bytes.data[100] ^= 1;
-    bytes.data[12000] ^= 1;
-    test_write_file(path.text, cobble_buffer_slice(&bytes));
-    cobble_buffer_free(&bytes);
+    test_flip_bit(path.text, 100);
+    test_flip_bit(path.text, 12000);
     ck_assert_uint_eq(test_count_faults(TEST_STORE), 2);
     assert_fails((int)test_error.code, COBBLE_CORRUPT, "at offset 10080"); /* The third block. */
 }

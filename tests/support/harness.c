@@ -1,5 +1,7 @@
 #include "tests/support/harness.h"
 
+#include "base/arena.h"
+
 #include <errno.h>
 #include <ftw.h>
 #include <stdio.h>
@@ -20,6 +22,13 @@ void test_random_fill(uint64_t *state, void *bytes, size_t size) {
         cobble_store_le((uint8_t *)bytes + at, test_random(state), cobble_min(8, size - at));
 }
 
+void *test_allocate(size_t count, size_t size) {
+    static struct cobble_arena arena;
+    void *memory = cobble_arena_alloc(&arena, count, size);
+    COBBLE_ASSERT(memory);
+    return memory;
+}
+
 void test_write_file(const char *path, struct cobble_slice bytes) {
     FILE *file = fopen(path, "wb");
     ck_assert_msg(file, "cannot create %s", path);
@@ -37,6 +46,14 @@ struct cobble_buffer test_read_file(const char *path) {
     }
     ck_assert_int_eq(fclose(file), 0);
     return bytes;
+}
+
+void test_flip_bit(const char *path, size_t offset) {
+    struct cobble_buffer bytes = test_read_file(path);
+    COBBLE_ASSERT(offset < bytes.size);
+    bytes.data[offset] ^= 1;
+    test_write_file(path, cobble_buffer_slice(&bytes));
+    cobble_buffer_free(&bytes);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {

@@ -36,8 +36,12 @@ extern _Thread_local struct cobble_error test_error;
 uint64_t test_random(uint64_t *state);
 void test_random_fill(uint64_t *state, void *bytes, size_t size);
 
+/* Zeroed, and lasts as long as the test. One thread. */
+void *test_allocate(size_t count, size_t size);
+
 void test_write_file(const char *path, struct cobble_slice bytes);
 struct cobble_buffer test_read_file(const char *path); /* The caller frees it. */
+void test_flip_bit(const char *path, size_t offset);
 void test_remove_tree(const char *path);
 
 #endif

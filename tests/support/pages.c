@@ -2,16 +2,8 @@
 
 #include "format/page.h"
 
-static struct cobble_arena arena;
-
-static void *allocate(size_t count, size_t size) {
-    void *memory = cobble_arena_alloc(&arena, count, size);
-    COBBLE_ASSERT(memory);
-    return memory;
-}
-
 static struct cobble_slice keep(struct cobble_buffer *buffer) {
-    void *copy = allocate(buffer->size, 1);
+    void *copy = test_allocate(buffer->size, 1);
     cobble_slice_copy(copy, cobble_buffer_slice(buffer));
     struct cobble_slice kept = {copy, buffer->size};
     cobble_buffer_free(buffer);
@@ -37,16 +29,16 @@ static struct cobble_slice make_text(size_t longest, uint64_t *random) {
 
 struct cobble_row test_page_row(struct cobble_slice key, struct test_page_shape shape,
                                 uint64_t seed) {
-    struct cobble_passage *passages = allocate(shape.passages, sizeof *passages);
+    struct cobble_passage *passages = test_allocate(shape.passages, sizeof *passages);
     for (uint32_t i = 0; i < shape.passages; i++) {
         passages[i] = (struct cobble_passage){i, .text = make_text(shape.longest_text, &seed)};
         if (i % 3 == 1) passages[i].fields = make_text(shape.longest_text / 4, &seed);
     }
-    struct cobble_embeddings *embeddings = allocate(shape.models, sizeof *embeddings);
+    struct cobble_embeddings *embeddings = test_allocate(shape.models, sizeof *embeddings);
     for (size_t m = 0; m < shape.models; m++)
         embeddings[m] = make_embeddings(m, shape.passages, &seed);
 
-    struct cobble_page *page = allocate(1, sizeof *page);
+    struct cobble_page *page = test_allocate(1, sizeof *page);
     *page = (struct cobble_page){test_random_value(&seed, shape.longest_text + 2, true),
                                  shape.passages ? passages : NULL, shape.passages, embeddings,
                                  shape.models};
@@ -68,7 +60,7 @@ struct cobble_page test_page_parts(const struct cobble_page *page, unsigned part
     return left;
 }
 
-bool test_passages_equal(const struct cobble_passage *a, const struct cobble_passage *b) {
+static bool passages_equal(const struct cobble_passage *a, const struct cobble_passage *b) {
     return a->index == b->index && a->score == b->score && cobble_slice_equal(a->text, b->text) &&
            cobble_slice_equal(a->fields, b->fields);
 }
@@ -78,7 +70,7 @@ bool test_pages_equal(const struct cobble_page *a, const struct cobble_page *b) 
                  a->passage_count == b->passage_count && a->model_count == b->model_count &&
                  (!a->passage_count || !a->passages == !b->passages);
     for (size_t i = 0; equal && a->passages && i < a->passage_count; i++)
-        equal = test_passages_equal(&a->passages[i], &b->passages[i]);
+        equal = passages_equal(&a->passages[i], &b->passages[i]);
     for (size_t m = 0; equal && m < a->model_count; m++) {
         const struct cobble_embeddings *x = &a->embeddings[m], *y = &b->embeddings[m];
         equal = strcmp(x->model, y->model) == 0 && x->precision == y->precision &&

@@ -21,7 +21,6 @@ struct cobble_row test_page_row(struct cobble_slice key, struct test_page_shape 
 struct cobble_page test_page_parts(const struct cobble_page *page, unsigned parts,
                                    const char *model);
 
-bool test_passages_equal(const struct cobble_passage *a, const struct cobble_passage *b);
 bool test_pages_equal(const struct cobble_page *a, const struct cobble_page *b);
 
 #endif

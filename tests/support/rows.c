@@ -1,19 +1,12 @@
 #include "tests/support/rows.h"
 
-#include "base/arena.h"
+#include "tests/support/harness.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-static void *allocate(size_t count, size_t size) {
-    static struct cobble_arena arena;
-    void *memory = cobble_arena_alloc(&arena, count, size);
-    COBBLE_ASSERT(memory);
-    return memory;
-}
-
 struct test_rows test_blank_rows(size_t count) {
-    return (struct test_rows){allocate(count, sizeof(struct cobble_row)), count};
+    return (struct test_rows){test_allocate(count, sizeof(struct cobble_row)), count};
 }
 
 struct test_rows test_spelled_rows(const char *text) {
@@ -59,7 +52,7 @@ static int compare_rows_then_places(const void *first, const void *second) {
 struct test_rows test_map(struct test_rows older, struct test_rows newer) {
     size_t count = older.count + newer.count;
     struct cobble_row *all = test_blank_rows(count).items;
-    struct cobble_row **sorted = allocate(count, sizeof(void *));
+    struct cobble_row **sorted = test_allocate(count, sizeof(void *));
     for (size_t i = 0; i < count; i++) {
         all[i] = i < older.count ? older.items[i] : newer.items[i - older.count];
         sorted[i] = &all[i];
@@ -85,7 +78,7 @@ size_t test_count_values(struct test_rows rows) {
 }
 
 struct cobble_slice test_numbered_key(size_t number) {
-    char *key = allocate(32, 1);
+    char *key = test_allocate(32, 1);
     snprintf(key, 32, "key-%012zu", number);
     return cobble_text(key);
 }
@@ -93,7 +86,7 @@ struct cobble_slice test_numbered_key(size_t number) {
 /* XXH3 multiplies the first two words of a 32-byte input, each after an exclusive or with its
  * secret. A first word equal to the secret's makes the product zero, whatever the second is. */
 struct cobble_slice test_colliding_key(uint64_t family, uint64_t member) {
-    uint8_t *key = allocate(32, 1);
+    uint8_t *key = test_allocate(32, 1);
     cobble_store_le(key, 0xbe4ba423396cfeb8, 8);
     cobble_store_le(key + 8, member, 8);
     cobble_store_le(key + 16, family, 8);
@@ -106,7 +99,7 @@ struct cobble_slice test_random_value(uint64_t *random, size_t size, bool compre
     size_t pool_size = 2 * COBBLE_MIB;
     if (!pools[compressible]) {
         uint64_t seed = 0, mask = compressible ? 0x0303030303030303 : UINT64_MAX;
-        uint64_t *words = pools[compressible] = allocate(pool_size, 1);
+        uint64_t *words = pools[compressible] = test_allocate(pool_size, 1);
         for (size_t i = 0; i < pool_size / 8; i++) words[i] = test_random(&seed) & mask;
     }
     COBBLE_ASSERT(size <= pool_size / 2);
