@@ -236,17 +236,16 @@ def test_tokens(make_door):
         assert kinds(stream.readline() for _ in range(3)) == "+OK $1 1"
 
 
-@pytest.mark.plain
 def hurried(times):
-    """The variables for a process whose clock runs that many times as fast."""
+    """What runs a program, as the same process, on a clock that many times as fast."""
     [library] = subprocess.check_output(["faketime", "now", "printenv", "LD_PRELOAD"]).split()
-    return {"LD_PRELOAD": library.decode(), "FAKETIME": f"+0 x{times}"}
+    return "env", f"LD_PRELOAD={library.decode()}", f"FAKETIME=+0 x{times}"
 
 
 def test_a_stop_does_not_wait_out_each_read_of_a_pipeline(cluster):
     cluster.start(nodes=1, router=False)
     load({b"a": b"1"})
-    router = open_front(cluster, "--resp", ANY_PORT, variables=hurried(30))
+    router = open_front(cluster, "--resp", ANY_PORT, under=hurried(30))
     with connect(router) as raw, raw.makefile("rb") as stream:
         wait_until(lambda: raw.sendall(b"exists t:a\n") or stream.readline() == b":1\r\n")
         with cluster.nodes[0].paused():
@@ -259,7 +258,7 @@ def test_a_stop_does_not_wait_out_each_read_of_a_pipeline(cluster):
 def test_a_stranger_is_shown_out_however_it_talks():
     load({})
     tokens = Tokens()
-    front = serve(*tokens.options, variables=hurried(10))
+    front = serve(*tokens.options, under=hurried(10))
     with connect(front) as known, connect(front) as silent, connect(front) as talking:
         known.sendall(b"auth %s\n" % tokens["reader"].encode())
         with pytest.raises(ConnectionError):
