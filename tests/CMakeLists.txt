@@ -18,7 +18,8 @@ endforeach()
 
 add_subdirectory(sweeps)
 # They make and remove files by the ten thousand, which on a disk takes twice as long.
-set_tests_properties(sweeps_node sweeps_writers PROPERTIES WORKING_DIRECTORY /dev/shm)
+set_tests_properties(ingest_merge meta_crash sweeps_node sweeps_writers
+                     PROPERTIES WORKING_DIRECTORY /dev/shm)
 
 # The longest start first, so that none runs alone at the end.
 set_tests_properties(client_threads engine_cache ingest_input_files ingest_merge meta_crash

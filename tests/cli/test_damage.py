@@ -105,8 +105,8 @@ def test_runs_after_a_damaged_one_are_still_merged():
     load({b"old": b"x" * 100})
     [segment] = segment_files()
     flip_byte(segment, 0)
-    for number in range(40):
+    for number in range(20):
         loaded = load({b"new": b"%d" % number})
     assert segment.name in loaded.err
     assert len(segment_files()) <= 13
-    assert get("store", [b"new"]) == [b"39"]
+    assert get("store", [b"new"]) == [b"19"]

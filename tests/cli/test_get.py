@@ -4,6 +4,7 @@ import json
 import socket
 from pathlib import Path
 
+import pytest
 from xxhash import xxh3_64_intdigest as xxh3
 
 from programs import MIB, Process, Server, cobble, decode_rows, dump, get, load
@@ -37,13 +38,15 @@ def test_an_unknown_table_is_an_error_even_with_no_keys(source):
         assert '"other"' in failed.err and not failed.out
 
 
-def test_the_limits_on_keys_are_refused_by_name(source):
-    assert get(source, [b"k"] * 16384) == [None] * 16384
-    too_many = cobble("get", source, "t", "--keys", "-", send=b"k\n" * 16385, status=1)
+def test_the_limits_on_keys_are_refused_by_name():
+    load({})
+    assert get("store", [b"k"] * 16384) == [None] * 16384
+    too_many = cobble("get", "store", "t", "--keys", "-", send=b"k\n" * 16385, status=1)
     assert "16,384 keys" in too_many.err and not too_many.out
-    assert "16 KiB" in cobble("get", source, "t", "k" * 16385, status=1).err
+    assert "16 KiB" in cobble("get", "store", "t", "k" * 16385, status=1).err
 
 
+@pytest.mark.parametrize("source", ["directory", "router"], indirect=True)
 def test_more_key_bytes_than_one_request_holds_are_asked_in_parts(source):
     keys = [(b"%d" % n).ljust(16384, b".") for n in range(1026)]
     load({keys[0]: b"first", keys[-1]: b"last"})

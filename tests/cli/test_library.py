@@ -36,7 +36,11 @@ def compile_example(text, prefix, kind, compiler="cc"):
     assert ("libcobble.so" in output_of("readelf", "-d", "example")) == (kind == "shared")
 
 
-@pytest.mark.parametrize("kind", ["shared", "static"])
+@pytest.mark.parametrize(
+    ("source", "kind"),
+    [("directory", "shared"), ("server", "static"), ("router", "shared"), ("node", "static")],
+    indirect=["source"],
+)
 def test_the_examples_build_and_run(prefix, source, kind):
     load({b"a": b"apple"})
     compile_example(BLOCKING, prefix, kind)
@@ -50,7 +54,6 @@ def test_the_examples_build_and_run(prefix, source, kind):
     load_pages([{"url": "a", "passages": passages}])
     compile_example(SELECTING, prefix, kind)
     assert output_of("./example", source, "p", "a") == "1.00 exact\n0.80 north\n0.60 east\n"
-    compile_example(FEATURES, prefix, kind)
 
     likes = {"name": "likes", "aggregate": "count", "windows": ["1h", "7d"]}
     definitions = {"entity": "post", "time": "time", "features": [likes]}

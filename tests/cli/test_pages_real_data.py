@@ -8,6 +8,8 @@ from programs import Server, cobble
 from protocol import Connection, decode_selection, selection_ask, values_of
 from samples import read_json_lines, real_file
 
+pytestmark = pytest.mark.plain
+
 LEAST_AGREEMENT = {"f32": 0.995, "f16": 0.98, "i8": 0.85}
 
 

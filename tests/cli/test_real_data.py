@@ -9,6 +9,8 @@ import pytest
 from programs import Server, cobble, run, status
 from samples import read_json_lines, real_file
 
+pytestmark = pytest.mark.plain
+
 
 def load_serve_and_get(path, rows, key, *options):
     cobble("load", "store", "t", path, "--key", key, *options)

@@ -36,6 +36,7 @@ def test_the_largest_value_comes_back_and_one_byte_more_is_refused():
 
 
 @pytest.mark.plain
+@pytest.mark.parametrize("source", ["directory", "server", "router"], indirect=True)
 def test_get_fetches_more_than_one_reply_holds(source):
     load({b"a": b"x" * LARGEST})
     with open("printed", "wb") as printed:

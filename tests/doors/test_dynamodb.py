@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 from dynamo import SCHEMA_KEYS, connect, export_lines, load_items
-from fronts import fetch, open_front
+from fronts import fetch, open_front, server_only
 from programs import Process, cobble, load, wait_until
 from samples import damage, segment_files
 
@@ -234,6 +234,7 @@ def test_projections_agree_with_a_model():
             assert client.batch_get_item(**request)["Responses"]["items"] == expected, text
 
 
+@server_only
 def test_a_reply_ends_at_16_mib(make_front):
     items = [key(str(n)) | {"text": {"S": "x" * 390_000}} for n in range(46)]
     load_items(items, "id", "--compress=zstd")

@@ -8,13 +8,23 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from fronts import ANY_PORT, Authority, Tokens, await_http, fetch, has_read_all, open_front
+from fronts import (
+    ANY_PORT,
+    Authority,
+    Tokens,
+    await_http,
+    either_front_and_guard,
+    fetch,
+    has_read_all,
+    open_front,
+    server_only,
+)
 from metrics import Metrics
 from programs import MIB, Server, cobble, load, wait_until
 
 
 @pytest.mark.threads
-@pytest.mark.parametrize("secured", [False, True])
+@either_front_and_guard
 def test_paths_and_methods(make_front, secured):
     front = make_front(secured=secured)
     assert json.loads(fetch(front, "/healthz").body) == {"alive": True}
@@ -42,6 +52,7 @@ def test_a_foreign_host_is_refused():
     assert {status(host) for host in foreign} == {421}
 
 
+@server_only
 def test_plain_http_to_a_tls_port_is_told_so(make_front):
     front = make_front(secured=True)
     front.url = front.url.replace("https", "http")
@@ -49,8 +60,8 @@ def test_plain_http_to_a_tls_port_is_told_so(make_front):
     assert response.status == 400 and b"use https://" in response.body
 
 
-@pytest.mark.parametrize("secured", [False, True])
-def test_idle_and_half_sent_requests_do_not_hold_up_a_stop(make_front, secured):
+@either_front_and_guard
+def test_it_stops_cleanly_with_idle_and_half_sent_requests(make_front, secured):
     front = make_front(secured=secured)
     address = "127.0.0.1", urlsplit(front.url).port
     with socket.create_connection(address), socket.create_connection(address) as half:

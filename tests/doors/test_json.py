@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import programs
-from fronts import connect_http, fetch, open_front
+from fronts import connect_http, either_front_and_guard, fetch, open_front, server_only
 from pages import load_pages, random_page, random_vectors, select, selection_of
 from programs import MIB, PATIENCE, cobble, decode_field, json_lines, load, wait_until
 from samples import damage, random_rows, segment_files
@@ -251,6 +251,7 @@ def test_bad_bodies_are_explained():
     assert values_of(json.loads(fetch(front, "/get", marked).body)) == [b"1"]
 
 
+@server_only
 def test_curl_with_tls_and_tokens(make_front):
     front = make_front(secured=True)
     load({b"a": b"1"})
@@ -272,7 +273,7 @@ def test_curl_with_tls_and_tokens(make_front):
 
 
 @pytest.mark.threads
-@pytest.mark.parametrize("secured", [False, True])
+@either_front_and_guard
 def test_large_replies_outlast_other_clients_and_a_stop(make_front, secured):
     front, value = make_front(secured=secured), random.Random(3).randbytes(MIB // 2).hex().encode()
     load({b"a": value, b"b": b"small"})

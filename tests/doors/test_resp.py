@@ -12,7 +12,7 @@ import threading
 import pytest
 import redis
 
-from fronts import ANY_PORT, Tokens, has_read_all, open_front
+from fronts import ANY_PORT, Tokens, either_front_and_guard, has_read_all, open_front, server_only
 from pages import load_pages, random_page
 from programs import MIB, PATIENCE, allow_most_descriptors, cobble, load, status, wait_until
 from samples import damage, random_rows, segment_files
@@ -70,7 +70,7 @@ def run_tool(front, program, *arguments, token="everything"):
 
 
 @pytest.mark.threads
-@pytest.mark.parametrize("secured", [False, True])
+@either_front_and_guard
 def test_reads_agree_with_a_dictionary(make_door, secured):
     front, draw, model = make_door(secured=secured), random.Random(1), {}
     for table, compress in ("t", "none"), ("u", "zstd"):
@@ -203,6 +203,7 @@ def test_redis_cli_and_redis_benchmark(secured):
         run_tool(front, "redis-benchmark", *load_options, "get", "absent:a")
 
 
+@server_only
 def test_tokens(make_door):
     front = make_door(secured=True)
     load({b"a": b"1"})

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import programs
-from fronts import Authority, Tokens, fetch, open_front, replace_file
+from fronts import Authority, Tokens, fetch, open_front, replace_file, server_only
 from programs import MIB, Server, cobble, get, load, wait_until
 from protocol import DENIED, TOKEN, Connection, frame, get_frame, header, values_of
 
@@ -144,6 +144,7 @@ def test_only_tls_with_tokens_opens_a_port_to_the_network(option):
     assert "cannot listen" in cobble("serve", "store", *unassigned, *tls, *tokens, status=1).err
 
 
+@server_only
 def test_a_stranger_is_refused_before_its_request_has_come(make_front):
     front = make_front(secured=True)
     with connect(front, None) as client:

@@ -87,6 +87,7 @@ def test_any_other_change_is_refused_and_points_to_a_rebuild():
     assert status()["commit"] == 1
 
 
+@pytest.mark.parametrize("source", ["server", "router"], indirect=True)
 def test_a_rebuild_has_its_own_checkpoints_and_can_be_rolled_back(source):
     early, late, options = saved(EVENTS[:200]), saved(EVENTS[200:]), {"table": "f"}
     define(SIMPLE, "--replicas", 1, **options)

@@ -10,10 +10,18 @@ from collections import namedtuple
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pytest
+
 from programs import PATIENCE, Daemon, Server
 
 ANY_PORT = "127.0.0.1:0"
 Response = namedtuple("Response", "status headers body")
+
+# Guards and doors are the same code in a server and in a router, so two cases do for all four.
+either_front_and_guard = pytest.mark.parametrize(
+    ("make_front", "secured"), [("server", False), ("router", True)], indirect=["make_front"]
+)
+server_only = pytest.mark.parametrize("make_front", ["server"], indirect=True)
 
 
 def replace_file(path, text):

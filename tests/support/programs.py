@@ -228,11 +228,12 @@ def output_of(*command, **options):
 
 def wait_until(condition):
     """Returns the condition's first true value."""
-    began = time.monotonic()
+    began = asked = time.monotonic()
     while not (value := condition()):
-        waited = time.monotonic() - began
+        waited, cost = time.monotonic() - began, time.monotonic() - asked
         assert waited < PATIENCE, "the condition never came true"
-        time.sleep(min(0.01 + waited / 10, 0.25))
+        time.sleep(min(0.01 + waited / 10 + cost, 0.25))  # Asking may mean starting a program.
+        asked = time.monotonic()
     return value
 
 
