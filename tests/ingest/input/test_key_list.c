@@ -1,3 +1,4 @@
+/* Lists of keys, from arguments and from files. */
 #include "ingest/input/key_list.h"
 #include "tests/support/harness.h"
 

@@ -1,3 +1,4 @@
+/* The object store in a directory. */
 #include "tests/meta/objects/fixtures.h"
 
 #include <unistd.h>
