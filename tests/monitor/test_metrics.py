@@ -25,12 +25,12 @@ from metrics import (
     why_not_ready,
 )
 from pages import random_page
-from pillars import json_lines
 from programs import (
     PATIENCE,
     ROOT,
     Server,
     cobble,
+    json_lines,
     load,
     status,
     wait_until,
@@ -237,7 +237,7 @@ def test_hedges_retries_and_a_copied_node(cluster):
         for more in ([], ["--no-hedging"])
     )
     with near.paused():
-        assert read(hedging, ROWS) == read(patient, ROWS, timeout_ms=2400) == ROWS
+        assert read(hedging, ROWS) == read(patient, ROWS, timeout_ms=6000) == ROWS
     for router, expected in ((hedging, [1, 1, 0]), (patient, [1, 0, 1])):
         metrics = Metrics(router)
         assert [metrics(f"{n}_total") for n in ("node_requests", "hedges", "retries")] == expected

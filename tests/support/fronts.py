@@ -10,10 +10,18 @@ from collections import namedtuple
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pytest
+
 from programs import PATIENCE, Daemon, Server
 
 ANY_PORT = "127.0.0.1:0"
 Response = namedtuple("Response", "status headers body")
+
+# Guards and doors are the same code in a server and in a router, so two cases do for all four.
+either_front_and_guard = pytest.mark.parametrize(
+    ("make_front", "secured"), [("server", False), ("router", True)], indirect=["make_front"]
+)
+server_only = pytest.mark.parametrize("make_front", ["server"], indirect=True)
 
 
 def replace_file(path, text):
@@ -78,14 +86,17 @@ def await_http(daemon):
     return daemon
 
 
+def connect_http(daemon):
+    url = urlsplit(daemon.url)
+    if url.scheme == "http":
+        return http.client.HTTPConnection(url.netloc, timeout=PATIENCE)
+    context = daemon.authority.context()
+    return http.client.HTTPSConnection(url.netloc, timeout=PATIENCE, context=context)
+
+
 def fetch(daemon, path, body=None, token=None, headers=(), method=None):
     """A body that is not bytes is sent as JSON."""
-    url = urlsplit(daemon.url)
-    if url.scheme == "https":
-        context = daemon.authority.context()
-        connection = http.client.HTTPSConnection(url.netloc, timeout=PATIENCE, context=context)
-    else:
-        connection = http.client.HTTPConnection(url.netloc, timeout=PATIENCE)
+    connection = connect_http(daemon)
     headers = dict(headers) | ({"Authorization": f"Bearer {token}"} if token else {})
     body = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
     try:
@@ -107,7 +118,7 @@ def has_read_all(port):
 
 def open_front(cluster, *arguments, secured=False, **options) -> Daemon:
     """A router of the cluster, or with none a server of the directory "store". A `secured` one has
-    an `authority` and `tokens`."""
+    an `authority` and `tokens`, and one that is given --resp has a `resp_port`."""
     authority, tokens = (Authority(), Tokens()) if secured else (None, None)
     arguments = (
         "--http",
@@ -117,4 +128,6 @@ def open_front(cluster, *arguments, secured=False, **options) -> Daemon:
     )
     front = (cluster.add_router if cluster else Server)(*arguments, **options)
     front.authority, front.tokens = authority, tokens
+    if "--resp" in arguments:
+        front.resp_port = int(front.await_log(r"rediss?://127\.0\.0\.1:(\d+)\s")[1])
     return await_http(front)
