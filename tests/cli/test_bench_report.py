@@ -34,7 +34,7 @@ def judge(directory, *outputs):
 
 def test_a_target_is_met_only_if_every_row_meets_it(tmp_path):
     assert judge(tmp_path, INGEST, BUILD) == [
-        ("60 to 100 MB/s", "**missed**: 100 B"),
+        ("60 to 100 MB/s", "**missed**: CobbleDB server, 100 B"),
         ("1.20 to 1.50x", "met"),
         ("0.50 to 1.99x", "**missed**"),
     ]
