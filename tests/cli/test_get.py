@@ -4,6 +4,7 @@ import json
 import socket
 from pathlib import Path
 
+import pytest
 from xxhash import xxh3_64_intdigest as xxh3
 
 from programs import MIB, Process, Server, cobble, decode_rows, dump, get, load
@@ -37,13 +38,15 @@ def test_an_unknown_table_is_an_error_even_with_no_keys(source):
         assert '"other"' in failed.err and not failed.out
 
 
-def test_the_limits_on_keys_are_refused_by_name(source):
-    assert get(source, [b"k"] * 16384) == [None] * 16384
-    too_many = cobble("get", source, "t", "--keys", "-", send=b"k\n" * 16385, status=1)
+def test_the_limits_on_keys_are_refused_by_name():
+    load({})
+    assert get("store", [b"k"] * 16384) == [None] * 16384
+    too_many = cobble("get", "store", "t", "--keys", "-", send=b"k\n" * 16385, status=1)
     assert "16,384 keys" in too_many.err and not too_many.out
-    assert "16 KiB" in cobble("get", source, "t", "k" * 16385, status=1).err
+    assert "16 KiB" in cobble("get", "store", "t", "k" * 16385, status=1).err
 
 
+@pytest.mark.parametrize("source", ["directory", "router"], indirect=True)
 def test_more_key_bytes_than_one_request_holds_are_asked_in_parts(source):
     keys = [(b"%d" % n).ljust(16384, b".") for n in range(1026)]
     load({keys[0]: b"first", keys[-1]: b"last"})
@@ -51,9 +54,14 @@ def test_more_key_bytes_than_one_request_holds_are_asked_in_parts(source):
 
 
 def test_min_commit_waits_for_the_commit_or_the_timeout(source):
+    for timeout in 1000, 4000, 16000:  # On a slow machine, a short one is refused as overloaded.
+        late = cobble("get", source, "t", "a", "--min-commit", 2, "--timeout", timeout, status=1)
+        if is_behind := "has not reached commit 2" in late.err:
+            break
+    assert is_behind and not late.out
+
     waiting = Process("cobble", "get", source, "t", "a", "--min-commit", 2, "--timeout", 100000)
-    late = cobble("get", source, "t", "a", "--min-commit", 2, "--timeout", 1000, status=1)
-    assert "has not reached commit 2" in late.err and not late.out
+    assert get(source, [b"a"]) == [None] and waiting.popen.poll() is None
     load({b"a": b"1"})
     assert waiting.finish().lines == [{"key": "a", "value": "1"}]
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 import time
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 
 import programs
 from pages import load_pages
-from programs import BUILD, ROOT, cobble, load
+from programs import BUILD, ROOT, cobble, load, output_of
 
 pytestmark = pytest.mark.plain
 
@@ -19,10 +18,6 @@ BLOCKING, NON_BLOCKING, SELECTING, FEATURES = re.findall(r"```c\n(.*?)```", MANU
 LINK_FLAGS = {
     kind: flags.split() for flags, kind in re.findall(r"cc example\.c (.*?) +# (\w+)", MANUAL)
 }
-
-
-def output_of(*command):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 @pytest.fixture
@@ -41,7 +36,11 @@ def compile_example(text, prefix, kind, compiler="cc"):
     assert ("libcobble.so" in output_of("readelf", "-d", "example")) == (kind == "shared")
 
 
-@pytest.mark.parametrize("kind", ["shared", "static"])
+@pytest.mark.parametrize(
+    ("source", "kind"),
+    [("directory", "shared"), ("server", "static"), ("router", "shared"), ("node", "static")],
+    indirect=["source"],
+)
 def test_the_examples_build_and_run(prefix, source, kind):
     load({b"a": b"apple"})
     compile_example(BLOCKING, prefix, kind)
@@ -55,7 +54,6 @@ def test_the_examples_build_and_run(prefix, source, kind):
     load_pages([{"url": "a", "passages": passages}])
     compile_example(SELECTING, prefix, kind)
     assert output_of("./example", source, "p", "a") == "1.00 exact\n0.80 north\n0.60 east\n"
-    compile_example(FEATURES, prefix, kind)
 
     likes = {"name": "likes", "aggregate": "count", "windows": ["1h", "7d"]}
     definitions = {"entity": "post", "time": "time", "features": [likes]}

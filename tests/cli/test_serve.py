@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from programs import MIB, Process, Server, cobble, get, load
+from programs import MIB, PATIENCE, Process, Server, cobble, get, load
 from protocol import Connection, get_frame, values_of
 from samples import random_rows
 
@@ -128,7 +128,7 @@ def test_get_gives_a_server_that_is_starting_a_moment():
     load({b"a": b"1"})
     server = Server()
     with socket.create_server(("127.0.0.1", 0)) as door, Connection(server.address) as behind:
-        door.settimeout(10)
+        door.settimeout(PATIENCE)
         asking = Process("cobble", "get", f"cobble://127.0.0.1:{door.getsockname()[1]}", "t", "a")
         for _ in range(3):
             door.accept()[0].close()
@@ -136,3 +136,23 @@ def test_get_gives_a_server_that_is_starting_a_moment():
             behind.send(admitted.recv(4096))
             admitted.sendall(behind.socket.recv(4096))
     assert asking.finish().lines == [{"key": "a", "value": "1"}]
+
+
+def test_a_write_says_so_when_a_server_has_not_taken_it():
+    load({b"a": b"1"})
+    server = Server()
+    with server.paused():
+        deleted = cobble("delete", "store", "t", "a", status=1)
+    assert deleted.commit == 2 and "cannot be read yet" in deleted.err
+    assert get(server.source, [b"a"], "--min-commit", 2) == [None]
+
+
+def test_idle_connections_cannot_keep_a_server_from_new_commits():
+    load({b"a": b"1"})
+    server = Server("--threads", 1, under=("prlimit", "--nofile=48"))
+    with contextlib.ExitStack() as stack:
+        for _ in range(48):
+            stack.enter_context(socket.create_connection(server.address))
+        server.await_log("new connections must wait")
+        cobble("delete", "store", "t", "a")
+    assert get(server.source, [b"a"]) == [None]

@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import re
+import resource
 import signal
 import socket
 import subprocess
@@ -29,6 +30,9 @@ PRINTING_PEAK_KIB = [
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)",
 ]
+
+# A signal to the tests' process group does not reach the programs.
+ENDING_WITH_THE_TEST = "setpriv", "--pdeathsig", "TERM"
 
 # Nothing of the user's may lead a program to a server that the tests did not start.
 OUTSIDE_SETTING = re.compile(r"AWS_.*|PG.*|COBBLE_S3_.*|COBBLE_TOKEN|.*_proxy", re.IGNORECASE)
@@ -59,6 +63,9 @@ class Process:
         self.popen = subprocess.Popen(
             [*under, *command_line(program, *arguments)],
             env=environment | dict(variables),
+            # In the tests' own group, one that is paused would be sent SIGHUP if the shell that
+            # started them exited.
+            process_group=0,
             **streams | options,
         )
         self.out, self.err = b"", ""
@@ -131,7 +138,8 @@ class Daemon(Process):
     def start(self):
         """Also starts it again, with a new log."""
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
-        super().__init__("cobble", *self.arguments, stderr=self.log, **self.options)
+        options = self.options | {"under": (*ENDING_WITH_THE_TEST, *self.options.get("under", ()))}
+        super().__init__("cobble", *self.arguments, stderr=self.log, **options)
         return self
 
     def read_log(self):
@@ -183,6 +191,13 @@ def end_leftovers():
             endings.callback(process.finish if isinstance(process, Daemon) else process.kill)
 
 
+def allow_most_descriptors():
+    """To this process, and those that it starts from now on. Returns how many that is."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    return most
+
+
 def reserve_port():
     """A socket that keeps a port from all but a server that asks for it by number."""
     reservation = socket.socket()
@@ -203,14 +218,27 @@ def cobble(*arguments, **options):
     return run("cobble", *arguments, **options)
 
 
+def output_of(*command, **options):
+    """For a command that is not ours."""
+    options |= {"stdout": subprocess.PIPE, "text": True, "timeout": 5 * PATIENCE}
+    done = subprocess.run(command, **options)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
 def wait_until(condition):
     """Returns the condition's first true value."""
-    began = time.monotonic()
+    began = asked = time.monotonic()
     while not (value := condition()):
-        waited = time.monotonic() - began
+        waited, cost = time.monotonic() - began, time.monotonic() - asked
         assert waited < PATIENCE, "the condition never came true"
-        time.sleep(min(0.01 + waited / 10, 0.25))
+        time.sleep(min(0.01 + waited / 10 + cost, 0.25))  # Asking may mean starting a program.
+        asked = time.monotonic()
     return value
+
+
+def json_lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
 
 
 def encode_rows(rows):
@@ -252,6 +280,14 @@ def start_replace(rows):
 def load(rows, *arguments, store=None, table="t", **options):
     store = store or default_store
     return cobble("load", store, table, "-", *arguments, send=encode_rows(rows), **options)
+
+
+def build(directory, rows, *arguments, **options):
+    return run("cobble-build", directory, "-", *arguments, send=encode_rows(rows), **options)
+
+
+def publish(*arguments, table="t", **options):
+    return cobble("publish", default_store, table, *arguments, **options)
 
 
 def dump(store=None, table="t"):
