@@ -57,7 +57,8 @@ static void local_start(struct cobble_transport *transport, struct cobble_call *
         return;
     }
 
-    /* A read that the kernel has cannot be called back, so it keeps the call alive even past its deadline. */
+    /* A read that the kernel has cannot be called back, so it keeps the call alive even past its
+     * deadline. */
     call->references++;
     call->group.finished = lookups_finished;
     if (cobble_reader_start(local->reader, &call->group, call->lookups, count))

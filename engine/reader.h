@@ -27,7 +27,8 @@ bool cobble_reader_start(struct cobble_reader *reader, struct cobble_lookup_grou
                          struct cobble_lookup *lookups, size_t count);
 
 /* For an unfinished group: starts no more reads for it, and has no more use for its view. It
- * finishes, with no further results, once the kernel has ended the reads that it has. */
+ * finishes, with no further results, once the kernel has ended the reads that it has. Those
+ * cannot be checked without the view, and so are not cached. */
 void cobble_reader_cancel(struct cobble_reader *reader, struct cobble_lookup_group *group);
 
 /* Hands the waiting reads to the kernel, in one system call. */

@@ -274,7 +274,8 @@ static void await_rival(const struct cobble_merger *merger, size_t pauses_so_far
     if (pauses_so_far == SILENT_PAUSES)
         cobble_log(merger->log, "waiting to merge: %s; stopping this command loses no commit",
                    conflict->message);
-    usleep(PAUSE_US);
+    /* Each try reads the manifest, and a long merge may have many waiting for it. */
+    usleep(pauses_so_far < SILENT_PAUSES ? PAUSE_US : 10 * PAUSE_US);
 }
 
 int cobble_merge_some(const struct cobble_merger *merger, bool fully, size_t limit, size_t *merged,

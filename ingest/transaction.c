@@ -93,11 +93,12 @@ static int begin_rebuild(void *context, struct cobble_arena *arena, struct cobbl
                          struct cobble_error *err) {
     struct cobble_transaction *transaction = context;
     if (has_missed_writes(transaction, table))
-        return cobble_fail(err, COBBLE_INVALID,
-                           "table \"%s\" was written to while this --replace waited to begin, and "
-                           "going on would undo that; it has changed nothing. Run it again, with "
-                           "input that allows for those writes, once no other --replace is running",
-                           table->name);
+        return cobble_fail(
+            err, COBBLE_INVALID,
+            "table \"%s\" was written to, or replaced twice, while this --replace waited to begin, "
+            "and going on could undo that; it has changed nothing. Run it again, with input that "
+            "allows for those writes, once no other --replace is running",
+            table->name);
     if (!transaction->awaited) transaction->awaited = table->versions[COBBLE_BUILDING].number;
 
     int rc = table->commit ? COBBLE_OK : apply_settings(transaction, table, err);

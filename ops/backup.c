@@ -5,6 +5,7 @@
 #include "meta/edit.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #define COPY_SIZE COBBLE_MIB
 
@@ -103,6 +104,15 @@ static bool has_segment(struct transfer *transfer, struct cobble_ref_list old,
     return !transfer->verifier.faults;
 }
 
+/* A merge in the destination would drop the files that are reused. Another writer that is only
+ * tidying up holds the turn for a moment too. */
+static int keep_merges_out(struct transfer *transfer, struct cobble_error *err) {
+    for (int tries_left = 3;; usleep(100000)) {
+        int rc = cobble_intent_claim_merge(&transfer->intent, transfer->table->name, "", err);
+        if (rc != COBBLE_CONFLICT || !--tries_left) return rc;
+    }
+}
+
 static int back_up_table(struct transfer *transfer, struct cobble_error *err) {
     const struct cobble_table *table = transfer->table;
     const struct cobble_table *before =
@@ -113,9 +123,7 @@ static int back_up_table(struct transfer *transfer, struct cobble_error *err) {
                            " of table \"%s\", which is later than the store's",
                            before->commit, table->name);
 
-    /* A merge in the destination would drop the files that are reused. */
-    if (cobble_intent_claim_merge(&transfer->intent, table->name, "", err))
-        return cobble_failure(err);
+    if (keep_merges_out(transfer, err)) return cobble_failure(err);
 
     struct cobble_buffer old_refs = {0}, new_refs = {0};
     if (before) cobble_table_list(before, &old_refs);

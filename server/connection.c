@@ -173,9 +173,10 @@ static void shed_overdue(struct cobble_connection *connection) {
     while (cobble_connection_is_overdue(connection)) {
         struct cobble_exchange *exchange = dequeue(connection);
         uint64_t waited = cobble_connection_waited(connection, exchange);
-        cobble_patience_note_refusal(&connection->patience, waited, lane->now);
+        uint32_t timeout_ms = exchange->query.get.timeout_ms;
+        cobble_patience_note_refusal(&connection->patience, waited, timeout_ms, lane->now);
         if (connection->is_in_line) {
-            cobble_patience_note_refusal(&lane->patience, waited, lane->now);
+            cobble_patience_note_refusal(&lane->patience, waited, timeout_ms, lane->now);
             lane->triage_until = lane->now + TRIAGE_AFTER_A_REFUSAL;
         }
         cobble_connection_refuse(connection, exchange, &overloaded);

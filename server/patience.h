@@ -15,15 +15,21 @@ struct cobble_patience {
     uint64_t short_until;
 };
 
+static inline uint64_t cobble_longest_wait(uint32_t timeout_ms) {
+    return timeout_ms * COBBLE_NS_PER_MS / 4;
+}
+
 static inline bool cobble_patience_is_spent(struct cobble_patience patience, uint64_t waited,
                                             uint32_t timeout_ms, uint64_t now) {
-    return waited > timeout_ms * COBBLE_NS_PER_MS / 4 ||
+    return waited > cobble_longest_wait(timeout_ms) ||
            (waited > COBBLE_LONG_WAIT && now < patience.short_until);
 }
 
+/* A hasty request shows nothing about the queue, however late it was noticed. */
 static inline void cobble_patience_note_refusal(struct cobble_patience *patience, uint64_t waited,
-                                                uint64_t now) {
-    if (waited > COBBLE_LONG_WAIT) patience->short_until = now + COBBLE_NS_PER_SECOND;
+                                                uint32_t timeout_ms, uint64_t now) {
+    if (cobble_min(waited, cobble_longest_wait(timeout_ms)) > COBBLE_LONG_WAIT)
+        patience->short_until = now + COBBLE_NS_PER_SECOND;
 }
 
 #endif

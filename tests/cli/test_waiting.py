@@ -30,7 +30,7 @@ def test_a_replace_that_waits_fails_rather_than_undo_a_delete(store, command):
     second = start_waiting_replace(command, store, {b"a": b"second"})
     cobble("delete", store, "t", "a")
     first.finish()
-    assert "was written to while this --replace waited" in second.finish(status=1).err
+    assert "while this --replace waited to begin" in second.finish(status=1).err
     assert dump() == {b"b": b"first"}
 
 

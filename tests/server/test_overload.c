@@ -121,11 +121,11 @@ END_TEST
 START_TEST(after_a_long_wait_in_vain_nothing_waits_long_for_a_second) {
     const uint64_t ms = COBBLE_NS_PER_MS, now = 5000 * ms;
     struct cobble_patience patience = {0};
-    cobble_patience_note_refusal(&patience, 25 * ms, now); /* Only a hasty request. */
+    cobble_patience_note_refusal(&patience, 150 * ms, 100, now); /* Only a hasty request. */
     ck_assert(!cobble_patience_is_spent(patience, 2500 * ms, 10000, now));
     ck_assert(cobble_patience_is_spent(patience, 2501 * ms, 10000, now));
 
-    cobble_patience_note_refusal(&patience, 2501 * ms, now);
+    cobble_patience_note_refusal(&patience, 2501 * ms, 10000, now);
     ck_assert(!cobble_patience_is_spent(patience, 100 * ms, 10000, now));
     ck_assert(cobble_patience_is_spent(patience, 101 * ms, 10000, now + 999 * ms));
     ck_assert(!cobble_patience_is_spent(patience, 101 * ms, 10000, now + 1000 * ms));
