@@ -51,10 +51,7 @@ static int pour_pipe(struct cobble_event_source *source, struct cobble_event_sin
     struct cobble_recognition *file = &piping->reached;
     *file = piping->committed;
     piping->reached_version = version;
-    if (version != piping->committed_version) { /* A new version lacks the earlier rows. */
-        file->mine.first = file->mine.rows;
-        file->is_on_trust = false;
-    }
+    if (version != piping->committed_version) cobble_recognition_change_version(file);
 
     int rc = cobble_chunker_want(&piping->chunker, sink->form->wanted, err);
     for (size_t i = 0; !rc && i < piping->chunk_count; i++)

@@ -86,6 +86,13 @@ static void collect_landmarks(struct cobble_ledger *ledger) {
     cobble_landmarks_sort(&ledger->landmarks);
 }
 
+/* If that version has a sighting equal to the one recorded, it is another reader's and must stay. */
+void cobble_recognition_change_version(struct cobble_recognition *file) {
+    file->mine.first = file->mine.rows;
+    file->recorded = (struct cobble_sighting){0};
+    file->is_on_trust = false;
+}
+
 int cobble_recognition_begin(struct cobble_recognition *file, struct cobble_ledger *ledger,
                              const struct cobble_chunk *chunk, struct cobble_error *err) {
     if (!ledger->landmarks.is_sorted) collect_landmarks(ledger);

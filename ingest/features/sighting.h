@@ -46,6 +46,9 @@ struct cobble_recognition {
     const struct cobble_landmarks *landmarks; /* Likewise. */
 };
 
+/* The rows from here on go to another version, so the file answers for no earlier ones. */
+void cobble_recognition_change_version(struct cobble_recognition *file);
+
 /* Call before the rows of each chunk. */
 int cobble_recognition_begin(struct cobble_recognition *file, struct cobble_ledger *ledger,
                              const struct cobble_chunk *chunk, struct cobble_error *err);

@@ -151,6 +151,16 @@ def test_a_pipe_sent_again_fills_in_what_a_rollback_dropped():
     assert_holds(EVENTS)
 
 
+def test_a_pipe_that_outlives_a_rebuild_from_its_own_rows_counts_once_when_sent_again():
+    define(SIMPLE)
+    tiler = start_tiler().feed(json_lines(EVENTS[:200]))
+    await_count(EVENTS[:200])
+    define(SIMPLE, "--replace", saved(EVENTS[:200]))
+    tiler.finish(send=json_lines(EVENTS[200:]))
+    assert "counted 0 events" in ingest("-", send=json_lines(EVENTS)).err
+    assert_holds(EVENTS)
+
+
 def test_an_event_just_ahead_of_the_clock_is_in_a_read_of_now():
     define(SIMPLE)
     soon = int(time.time() + 240) * SECOND
