@@ -39,7 +39,7 @@ struct stream_name {
 
 static struct stream_name stream_name(const struct cobble_kafka *kafka, size_t partition) {
     struct stream_name name;
-    snprintf(name.text, sizeof name.text, "kafka:%.240s/%u", kafka->topic.name,
+    snprintf(name.text, sizeof name.text, "kafka:%s/%u", kafka->topic.name,
              (unsigned)(partition % COBBLE_MOST_KAFKA_PARTITIONS));
     return name;
 }

@@ -11,7 +11,7 @@
 #include <librdkafka/rdkafka.h>
 #include <stdio.h>
 
-enum { FIRST_WAIT_MS = 10000, CLOSING_SECONDS = 3, LONGEST_NAME = 240, LONGEST_SETTING = 4000 };
+enum { FIRST_WAIT_MS = 10000, CLOSING_SECONDS = 3, LONGEST_SETTING = 4000 };
 
 /* What counting each event once depends on, and so no file may change. */
 static const char *const fixed_settings[][2] = {
@@ -127,12 +127,15 @@ int cobble_topic_open(struct cobble_topic *topic, const char *url, const char *s
                       struct cobble_log *log, struct cobble_error *err) {
     *topic = (struct cobble_topic){.log = log};
     const char *brokers = url + strlen(COBBLE_KAFKA_SCHEME), *slash = strchr(brokers, '/');
-    if (!slash || slash == brokers || !slash[1] || strlen(slash + 1) > LONGEST_NAME ||
+    if (!slash || slash == brokers || !slash[1] ||
         strpbrk(slash + 1, "/?") || strchr(url, '@'))
         return cobble_fail(err, COBBLE_INVALID,
                            "a topic is " COBBLE_KAFKA_SCHEME
                            "HOST:PORT[,HOST:PORT...]/TOPIC; passwords and "
                            "other settings go in --kafka-settings FILE");
+    if (strlen(slash + 1) > COBBLE_LONGEST_TOPIC_NAME)
+        return cobble_fail(err, COBBLE_LIMIT, "the topic's name is %zu bytes, over the limit of %d",
+                           strlen(slash + 1), COBBLE_LONGEST_TOPIC_NAME);
     snprintf(topic->name, sizeof topic->name, "%s", slash + 1);
     int rc =
         connect_to(topic, cobble_path("%.*s", (int)(slash - brokers), brokers).text, settings, err);

@@ -6,6 +6,7 @@
 #include "base/log.h"
 
 #define COBBLE_MOST_KAFKA_PARTITIONS 4096
+#define COBBLE_LONGEST_TOPIC_NAME 240 /* So that its checkpoints' names fit in 255. */
 
 /* A place in a partition. An offset alone would not do: a topic that is made again or truncated
  * uses its offsets anew. So the last message is read once more, and must be the same. */
@@ -16,7 +17,7 @@ struct cobble_bookmark {
 };
 
 struct cobble_topic {
-    char name[250];
+    char name[COBBLE_LONGEST_TOPIC_NAME + 1];
     uint64_t cluster; /* A hash of its id. */
     size_t partition_count;
 

@@ -199,3 +199,9 @@ def test_settings_cannot_undo_the_guarantees_and_are_never_echoed(kafka):
     loose = saved(b"auto.offset.reset = latest\r\nenable.partition.eof=false\r\n")
     ingest(kafka.url, "--once", "--kafka-settings", loose)
     assert_holds(EVENTS)
+
+
+def test_a_topics_name_has_a_limit(kafka):
+    define(SIMPLE)
+    refused = ingest(f"kafka://{kafka.brokers}/{'a' * 241}", "--once", status=1).err
+    assert "name is 241 bytes, over the limit of 240" in refused
