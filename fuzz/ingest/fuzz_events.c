@@ -23,6 +23,13 @@ static const char definitions[] = "{\"entity\": \"e\", \"time\": \"t\", \"featur
 static struct cobble_error err;
 static struct cobble_features features;
 
+static uint64_t tell_now(struct cobble_clock *clock) {
+    (void)clock;
+    return NOW / 1000;
+}
+
+static struct cobble_clock stopped_clock = {.unix_ms = tell_now};
+
 static int check_event(struct cobble_event_sink *sink, const struct cobble_event *event,
                        struct cobble_error *unused) {
     (void)sink, (void)unused;
@@ -62,7 +69,7 @@ static void read_twice(struct cobble_event_form *form, const char *path,
     struct cobble_event_sink sink = {check_event,
                                      form,
                                      {COBBLE_BEFORE_ALL, COBBLE_AFTER_ALL},
-                                     .now = NOW,
+                                     .clock = &stopped_clock,
                                      .takes_bad_events = true};
     if (cobble_events_take_files(&sink, &options, NULL, &err) == COBBLE_OK) {
         uint64_t counted = sink.counts.counted;

@@ -3,6 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+void cobble_event_sink_read_clock(struct cobble_event_sink *sink) {
+    sink->now = (int64_t)sink->clock->unix_ms(sink->clock) * 1000;
+}
+
 int cobble_event_sink_refuse(struct cobble_event_sink *sink, const struct cobble_file_format *file,
                              const struct cobble_text_row *row, struct cobble_error *err) {
     return cobble_row_reject(sink->takes_bad_events ? &sink->bad_events : NULL, &sink->counts.bad,
@@ -62,6 +66,7 @@ static int take_row(struct cobble_event_sink *sink, struct cobble_recognition *r
 
 static int take_rows(struct cobble_event_sink *sink, struct cobble_recognition *recognition,
                      const struct cobble_chunk *chunk, bool *present, struct cobble_error *err) {
+    cobble_event_sink_read_clock(sink);
     int rc = cobble_event_form_check(sink->form, chunk->file, err);
     if (!rc && cobble_recognition_begin(recognition, &sink->ledger, chunk, err))
         rc = cobble_wrap(err, "%s", chunk->file->name);

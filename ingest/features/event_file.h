@@ -22,7 +22,8 @@ struct cobble_event_sink {
     struct cobble_event_form *form;
     struct cobble_period period;
     bool force;
-    int64_t now;
+    struct cobble_clock *clock;
+    int64_t now; /* When that was last read. */
     bool takes_bad_events; /* Otherwise the first is an error. */
 
     struct cobble_ledger ledger;
@@ -31,6 +32,9 @@ struct cobble_event_sink {
     struct cobble_file *rejects; /* If it is set, files' bad events are moved there as they come. */
     struct cobble_log *log;      /* Told of half-written rows. May be NULL. */
 };
+
+/* Call it after waiting for events, or they may seem to be from the future. */
+void cobble_event_sink_read_clock(struct cobble_event_sink *sink);
 
 /* For a row that `err` finds fault with. */
 int cobble_event_sink_refuse(struct cobble_event_sink *sink, const struct cobble_file_format *file,

@@ -94,14 +94,13 @@ static int read_rows(struct replay *replay, struct cobble_error *err) {
 
 static int read_events(struct replay *replay, struct cobble_error *err) {
     struct cobble_history *history = replay->history;
-    struct cobble_clock *clock = cobble_system_env.clock;
     struct cobble_event_form form;
     replay->sink = (struct cobble_event_sink){add_event,
                                               &form,
                                               {COBBLE_BEFORE_ALL, COBBLE_AFTER_ALL},
                                               history->force,
-                                              (int64_t)clock->unix_ms(clock) * 1000,
-                                              history->rejects != NULL,
+                                              cobble_system_env.clock,
+                                              .takes_bad_events = history->rejects != NULL,
                                               .rejects = history->rejects,
                                               .log = history->log};
     int rc = cobble_event_form_init(&form, history->features, false, err);

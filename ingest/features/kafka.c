@@ -183,6 +183,7 @@ static int pour_messages(struct cobble_event_source *source, struct cobble_event
     uint64_t began = cobble_now(env), now = began;
     int rc = go_to_checkpoints(kafka, &sink->ledger, err);
     bool is_empty = true;
+    cobble_event_sink_read_clock(sink);
     for (size_t taken = 0; !rc && !is_done(kafka) && (!taken || now - began < kafka->batch_ns);
          taken++) {
         rc = receive(kafka, POLL_MS, err);
@@ -193,7 +194,7 @@ static int pour_messages(struct cobble_event_source *source, struct cobble_event
         if (!rc && !is_idle) rc = take_message(kafka, sink, err);
         if (rc || (!is_idle && taken % CLOCK_EVERY)) continue;
         now = cobble_now(env);
-        sink->now = (int64_t)env->clock->unix_ms(env->clock) * 1000;
+        cobble_event_sink_read_clock(sink);
         if (kafka->once) rc = check_silence(kafka, now, err);
     }
     return rc ? rc : move_checkpoints(kafka, &sink->ledger, err);

@@ -109,9 +109,7 @@ static int make_tiles(const struct cobble_rows *rows, struct cobble_sorted *even
 static int pour_events(struct cobble_rows *rows, struct cobble_sorter *sorter,
                        struct cobble_error *err) {
     struct batch *batch = COBBLE_CONTAINER_OF(rows, struct batch, rows);
-    struct cobble_clock *clock = batch->transaction.output.env->clock;
     batch->sorter = sorter;
-    batch->sink.now = (int64_t)clock->unix_ms(clock) * 1000;
     uint64_t version =
         batch->transaction.building ? batch->transaction.building : batch->delivery.version;
     return batch->source->pour(batch->source, &batch->sink, version, err);
@@ -164,6 +162,7 @@ static int tile_events(struct batch *batch, struct cobble_error *err) {
     sink->form = &batch->form;
     sink->period = tiler->period;
     sink->force = tiler->load.force && !tiler->load.replace;
+    sink->clock = batch->transaction.output.env->clock;
     sink->takes_bad_events = batch->source->is_stream || tiler->rejects;
     sink->rejects = tiler->rejects;
     sink->log = tiler->load.log;

@@ -167,3 +167,19 @@ def test_an_event_just_ahead_of_the_clock_is_in_a_read_of_now():
     ingest("-", send=json_lines([event(time=soon)]))
     assert time_of(status()["newest_event"]) == soon
     assert get(["a"], at=None).lines[0]["features"]["n_1h"] == 1
+
+
+@pytest.mark.parametrize("command", ["ingest", "define", "history"])
+def test_an_event_is_judged_by_the_clock_when_it_is_read(command):
+    define(SIMPLE)
+    os.mkfifo("log.jsonl")
+    arguments = {
+        "ingest": (*words("ingest", "t"), saved([event()])),
+        "define": (*words("define", "t"), saved(SIMPLE), "--replace"),
+        "history": ("features", "history", saved(SIMPLE), "--rows", saved([event()])),
+    }
+    reader = Process("cobble", *arguments[command], "log.jsonl")
+    with open("log.jsonl", "wb") as pipe:
+        time.sleep(0.01)  # So the event is over five minutes ahead of the command's start.
+        pipe.write(json_lines([event(time=time.time_ns() // 10**6 + 300_000)]))
+    assert "set aside" not in reader.finish().err
