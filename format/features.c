@@ -3,10 +3,11 @@
 #include <stdlib.h>
 
 /* The fewest bytes that each item takes. */
-enum { TEXT_BYTES = 1, WINDOW_BYTES = 9, CONDITION_BYTES = 3, FEATURE_BYTES = 35 };
+enum { TEXT_BYTES = 1, WINDOW_BYTES = 9, CONDITION_BYTES = 3, FEATURE_BYTES = 43 };
 
 bool cobble_feature_is_partial(const struct cobble_feature *feature, int32_t start) {
     int64_t time = start * COBBLE_US_PER_MINUTE;
+    if (feature->unseen_columns && feature->earliest != COBBLE_AFTER_ALL) return true;
     return time <= feature->latest_missed ||
            time < (feature->since == COBBLE_BEFORE_ALL ? feature->earliest : feature->since);
 }
@@ -82,6 +83,7 @@ static void encode_feature(const struct cobble_feature *feature, struct cobble_b
     cobble_buffer_append_le(out, (uint64_t)feature->since, 8);
     cobble_buffer_append_le(out, (uint64_t)feature->earliest, 8);
     cobble_buffer_append_le(out, (uint64_t)feature->latest_missed, 8);
+    cobble_buffer_append_le(out, feature->unseen_columns, 8);
 }
 
 void cobble_features_encode(const struct cobble_features *features, struct cobble_buffer *out) {
@@ -118,6 +120,8 @@ static void decode_feature(struct cobble_decoder *decoder, struct cobble_feature
     feature->column = cobble_decode_text(decoder);
     feature->conditions = cobble_decode_list(decoder, CONDITION_BYTES, sizeof *feature->conditions,
                                              &feature->condition_count);
+    cobble_expect(decoder, feature->condition_count <= COBBLE_MAX_CONDITIONS,
+                  "a feature has too many conditions");
     for (size_t i = 0; i < feature->condition_count; i++) {
         feature->conditions[i].column = cobble_decode_text(decoder);
         feature->conditions[i].test =
@@ -131,6 +135,7 @@ static void decode_feature(struct cobble_decoder *decoder, struct cobble_feature
     feature->since = decode_time(decoder, COBBLE_BEFORE_ALL);
     feature->earliest = decode_time(decoder, COBBLE_AFTER_ALL);
     feature->latest_missed = decode_time(decoder, COBBLE_BEFORE_ALL);
+    feature->unseen_columns = cobble_take_le(&decoder->cursor, 8);
 }
 
 void cobble_features_decode(struct cobble_decoder *decoder, struct cobble_features *features) {

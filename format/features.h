@@ -15,6 +15,7 @@
 enum {
     COBBLE_MAX_FEATURES = 256,
     COBBLE_MAX_ENTITY_COLUMNS = 32,
+    COBBLE_MAX_CONDITIONS = 32,
     COBBLE_MAX_WINDOW_MINUTES = 3660 * 1440,
     COBBLE_MAX_COLUMN_NAME = 80,
 };
@@ -45,6 +46,9 @@ struct cobble_feature {
 
     int64_t earliest;      /* Of the events that it has seen. */
     int64_t latest_missed; /* Of those that were tiled without it. */
+    /* Those that no event has had, and so may be misspelt. Bit 0 is `column`, and the conditions'
+     * follow. */
+    uint64_t unseen_columns;
 };
 
 struct cobble_column {

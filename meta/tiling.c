@@ -85,6 +85,7 @@ static int define(struct cobble_arena *arena, struct cobble_features *features,
             *feature = wanted->items[f];
             feature->earliest = COBBLE_AFTER_ALL;
             feature->latest_missed = all.newest;
+            feature->unseen_columns = UINT64_MAX;
         }
         feature->since = wanted->items[f].since;
     }
@@ -98,6 +99,7 @@ static void note_events(struct cobble_features *features, const struct cobble_ti
         struct cobble_feature *feature = &features->items[f];
         if (f < tiling->feature_count && tiling->earliest < feature->earliest)
             feature->earliest = tiling->earliest;
+        if (f < tiling->feature_count) feature->unseen_columns &= tiling->unseen_columns[f];
         if (f >= tiling->feature_count && tiling->newest > feature->latest_missed)
             feature->latest_missed = tiling->newest;
     }

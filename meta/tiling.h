@@ -15,6 +15,7 @@ struct cobble_tiling {
     const struct cobble_features *defined; /* What the version is to have from now on; or NULL. */
     size_t feature_count;                  /* Those that the events were tiled for. */
     int64_t earliest, newest;              /* Of the events. */
+    uint64_t unseen_columns[COBBLE_MAX_FEATURES]; /* In the events, for each feature. */
     uint64_t set_aside;
     bool may_lose_events; /* For a rebuild: those that came to the live version meanwhile. */
 };

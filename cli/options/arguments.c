@@ -80,7 +80,7 @@ static const struct cli_option options[] = {
     {CLI_DEFINE, REPLACE, "replace", NULL,
      "Make a new version of these definitions, from the EVENTS"},
     {CLI_DEFINE, FORCE, "force", NULL,
-     "Let the new version be empty, or lack files that were ingested meanwhile"},
+     "Let the new version be empty, lack a column, or lack files that were ingested meanwhile"},
     {CLI_STREAM | CLI_HISTORY, FORCE, "force", NULL,
      "Count every event, even of a file that was seen before"},
     {CLI_PARTITIONS, PARTITIONS, "partitions", "N",

@@ -12,7 +12,7 @@
 
 #define LARGEST_RECORD (16 * COBBLE_MIB)
 
-enum { LONGEST_NAME = 64, LONGEST_SPAN = 15, MOST_CONDITIONS = 32, HOPS_IN_A_WINDOW = 30 };
+enum { LONGEST_NAME = 64, LONGEST_SPAN = 15, HOPS_IN_A_WINDOW = 30 };
 
 static const char *const aggregate_names[] = {"count", "sum",      "min",   "max",
                                               "avg",   "variance", "first", "last"};
@@ -136,9 +136,9 @@ static int compare_conditions(const void *a, const void *b) {
 
 static int read_conditions(struct reading *reading, json_t *where, struct cobble_feature *feature) {
     if (!where) return COBBLE_OK;
-    if (!json_is_object(where) || json_object_size(where) > MOST_CONDITIONS)
+    if (!json_is_object(where) || json_object_size(where) > COBBLE_MAX_CONDITIONS)
         return fail(reading, "\"where\" is an object of up to %d columns, such as {\"rating\": 10}",
-                    MOST_CONDITIONS);
+                    COBBLE_MAX_CONDITIONS);
     struct cobble_condition *all = feature->conditions =
         cobble_arena_alloc(reading->arena, json_object_size(where), sizeof *all);
     if (!all) return cobble_fail_memory(reading->err);

@@ -38,7 +38,9 @@ int cobble_event_form_init(struct cobble_event_form *form, const struct cobble_f
     form->targets = cobble_arena_alloc(&form->arena, uses, sizeof *form->targets);
     form->cells = cobble_arena_alloc(&form->arena, key_count + uses, sizeof *form->cells);
     form->values = cobble_arena_alloc(&form->arena, features->count, sizeof *form->values);
-    if (!names || !form->columns || !form->targets || !form->cells || !form->values)
+    form->seen_at = cobble_arena_alloc(&form->arena, key_count + uses, sizeof *form->seen_at);
+    if (!names || !form->columns || !form->targets || !form->cells || !form->values ||
+        !form->seen_at)
         return cobble_fail_memory(err);
 
     memcpy(names, features->entity, features->entity_count * sizeof *names);
@@ -191,5 +193,26 @@ int cobble_event_read(struct cobble_event_form *form, const struct cobble_file_f
     for (size_t f = 0, use = 0; !rc && f < features->count;
          use += 1 + features->items[f++].condition_count)
         rc = read_value(form, &features->items[f], use, &form->values[f], err);
-    return rc;
+    if (rc) return rc;
+
+    form->event_count++;
+    for (size_t i = 0; i < form->wanted.count; i++)
+        if (form->fields.found[i].type != COBBLE_FIELD_ABSENT) form->seen_at[i] = form->event_count;
+    return COBBLE_OK;
+}
+
+const char *cobble_event_form_absent(const struct cobble_event_form *form, uint64_t since) {
+    for (size_t i = 0; form->event_count > since && i < form->wanted.count; i++)
+        if (form->seen_at[i] <= since) return form->wanted.names[i];
+    return NULL;
+}
+
+void cobble_event_form_unseen(const struct cobble_event_form *form, uint64_t *unseen_columns) {
+    const size_t *column = form->columns;
+    for (size_t f = 0; f < form->features->count; f++) {
+        unseen_columns[f] = 0;
+        for (size_t bit = 0; bit <= form->features->items[f].condition_count; bit++, column++)
+            if (*column != COBBLE_NO_COLUMN && !form->seen_at[*column])
+                unseen_columns[f] |= UINT64_C(1) << bit;
+    }
 }

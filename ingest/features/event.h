@@ -19,6 +19,8 @@ struct cobble_event_form {
     struct cobble_target *targets; /* Beside each of those, what it is compared with. */
     struct cobble_cell *cells;
     double *values;
+    uint64_t event_count; /* Of the good ones read so far. */
+    uint64_t *seen_at;    /* For each wanted column: that count at the last event to have it. */
     struct cobble_fields fields;
     struct cobble_row_scratch scratch;
 };
@@ -40,5 +42,12 @@ int cobble_event_read_key(struct cobble_event_form *form, const struct cobble_fi
 int cobble_event_read(struct cobble_event_form *form, const struct cobble_file_format *file,
                       const struct cobble_text_row *row, int64_t now, struct cobble_event *event,
                       struct cobble_error *err);
+
+/* An event of JSON may lack a field, but if every one does, its name is probably wrong. This is the
+ * first that none has had since `event_count` was `since`; NULL if there is none, or no event. */
+const char *cobble_event_form_absent(const struct cobble_event_form *form, uint64_t since);
+
+/* Sets, for each feature, the `unseen_columns` of all the events read. */
+void cobble_event_form_unseen(const struct cobble_event_form *form, uint64_t *unseen_columns);
 
 #endif

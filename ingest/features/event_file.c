@@ -1,7 +1,6 @@
 #include "ingest/features/event_file.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 void cobble_event_sink_read_clock(struct cobble_event_sink *sink) {
     sink->now = (int64_t)sink->clock->unix_ms(sink->clock) * 1000;
@@ -25,9 +24,8 @@ int cobble_event_sink_set_aside(struct cobble_event_sink *sink, struct cobble_er
     return COBBLE_OK;
 }
 
-/* `present` notes each wanted field that some row has, unless it is NULL. */
 static int take_row(struct cobble_event_sink *sink, struct cobble_recognition *recognition,
-                    const struct cobble_chunk *chunk, size_t index, bool *present,
+                    const struct cobble_chunk *chunk, size_t index,
                     struct cobble_error *err) {
     const struct cobble_file_format *file = chunk->file;
     const struct cobble_text_row *row = &chunk->rows[index];
@@ -42,8 +40,6 @@ static int take_row(struct cobble_event_sink *sink, struct cobble_recognition *r
                    : COBBLE_OK;
     }
     if (!event.entity.size) return COBBLE_OK;
-    for (size_t i = 0; present && i < sink->form->wanted.count; i++)
-        present[i] |= sink->form->fields.found[i].type != COBBLE_FIELD_ABSENT;
 
     if (cobble_recognition_takes(recognition, &event.time)) {
         if (cobble_recognition_check_new(recognition, event.time, err))
@@ -64,43 +60,35 @@ static int take_row(struct cobble_event_sink *sink, struct cobble_recognition *r
     return COBBLE_OK;
 }
 
-static int take_rows(struct cobble_event_sink *sink, struct cobble_recognition *recognition,
-                     const struct cobble_chunk *chunk, bool *present, struct cobble_error *err) {
+int cobble_events_take_chunk(struct cobble_event_sink *sink, struct cobble_recognition *recognition,
+                     const struct cobble_chunk *chunk, struct cobble_error *err) {
     cobble_event_sink_read_clock(sink);
     int rc = cobble_event_form_check(sink->form, chunk->file, err);
     if (!rc && cobble_recognition_begin(recognition, &sink->ledger, chunk, err))
         rc = cobble_wrap(err, "%s", chunk->file->name);
     for (size_t i = 0; !rc && i < chunk->row_count; i++)
-        rc = take_row(sink, recognition, chunk, i, present, err);
+        rc = take_row(sink, recognition, chunk, i, err);
     return rc;
 }
 
-int cobble_events_take_chunk(struct cobble_event_sink *sink, struct cobble_recognition *recognition,
-                             const struct cobble_chunk *chunk, struct cobble_error *err) {
-    return take_rows(sink, recognition, chunk, NULL, err);
-}
-
-/* A row of JSON may lack a field, but if every row does, its name is wrong. */
-static int check_present(const struct cobble_event_form *form, const bool *present,
+static int check_present(const struct cobble_event_form *form, uint64_t since,
                          struct cobble_error *err) {
-    for (size_t i = 0; present[0] && i < form->wanted.count; i++)
-        if (!present[i])
-            return cobble_fail(
-                err, COBBLE_INVALID,
-                "no row has the field \"%s\"; if that is right, give it as null in one",
-                form->wanted.names[i]);
-    return COBBLE_OK;
+    const char *absent = cobble_event_form_absent(form, since);
+    if (!absent) return COBBLE_OK;
+    return cobble_fail(err, COBBLE_INVALID,
+                       "no row has the field \"%s\"; if that is right, give it as null in one",
+                       absent);
 }
 
 static int take_file(struct cobble_event_sink *sink, struct cobble_chunker *chunker,
-                     struct cobble_chunk *chunk, bool *present, struct cobble_progress *progress,
+                     struct cobble_chunk *chunk, struct cobble_progress *progress,
                      struct cobble_error *err) {
     struct cobble_recognition recognition = {.mine.period = sink->period, .force = sink->force};
     bool ended;
-    memset(present, 0, sink->form->wanted.count);
+    uint64_t events_before = sink->form->event_count;
     do {
         int rc = cobble_chunker_next(chunker, chunk, &ended, err);
-        if (!rc) rc = take_rows(sink, &recognition, chunk, present, err);
+        if (!rc) rc = cobble_events_take_chunk(sink, &recognition, chunk, err);
         if (!rc && sink->rejects) rc = cobble_event_sink_set_aside(sink, err);
         if (rc) return rc;
         if (chunk->unfinished_line)
@@ -115,7 +103,7 @@ static int take_file(struct cobble_event_sink *sink, struct cobble_chunker *chun
     } while (!cobble_chunker_is_between_files(chunker));
 
     if (cobble_recognition_end(&recognition, err) ||
-        (recognition.has_counted && check_present(sink->form, present, err)))
+        (recognition.has_counted && check_present(sink->form, events_before, err)))
         return cobble_wrap(err, "%s", chunk->file->name);
     return cobble_recognition_record(&recognition, &sink->ledger, err);
 }
@@ -125,13 +113,10 @@ int cobble_events_take_files(struct cobble_event_sink *sink,
                              struct cobble_progress *progress, struct cobble_error *err) {
     struct cobble_chunker chunker;
     struct cobble_chunk chunk = {0};
-    bool *present = malloc(sink->form->wanted.count);
     int rc = cobble_chunker_open(&chunker, options, sink->form->wanted, err);
     chunker.leaves_unfinished_rows = true;
-    if (!rc && !present) rc = cobble_fail_memory(err);
     for (size_t i = 0; !rc && i < options->path_count; i++)
-        rc = take_file(sink, &chunker, &chunk, present, progress, err);
-    free(present);
+        rc = take_file(sink, &chunker, &chunk, progress, err);
     cobble_chunk_free(&chunk);
     cobble_chunker_close(&chunker);
     return rc;

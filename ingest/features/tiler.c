@@ -174,9 +174,36 @@ static int tile_events(struct batch *batch, struct cobble_error *err) {
     if (!rc)
         rc = cobble_sort(&batch->transaction.output, &batch->rows, &batch->transaction.commit.run,
                          &counts, err);
+    if (rc) return rc;
     batch->tiling.feature_count = batch->features.count;
     batch->tiling.set_aside = sink->counts.bad;
-    return rc ? rc : cobble_ledger_deliver(&sink->ledger, &batch->delivery, err);
+    cobble_event_form_unseen(&batch->form, batch->tiling.unseen_columns);
+    return cobble_ledger_deliver(&sink->ledger, &batch->delivery, err);
+}
+
+/* A rebuild has all its events before it, so it need not replace a good version to find out. */
+static int check_columns(const struct batch *batch, struct cobble_error *err) {
+    const char *absent = cobble_event_form_absent(&batch->form, 0);
+    if (!absent || batch->tiler->load.force) return COBBLE_OK;
+    return cobble_fail(err, COBBLE_INVALID,
+                       "no event has the field \"%s\"; if that is right, add --force", absent);
+}
+
+/* A stream may yet bring a rare column. Each is named at the tiler's first events, or at the
+ * feature's. */
+static void log_unseen_columns(const struct batch *batch) {
+    for (size_t f = 0; batch->sink.counts.counted && f < batch->features.count; f++) {
+        const struct cobble_feature *feature = &batch->features.items[f];
+        if (batch->tiler->counts.counted && feature->earliest != COBBLE_AFTER_ALL) continue;
+        uint64_t unseen = feature->unseen_columns & batch->tiling.unseen_columns[f];
+        for (size_t bit = 0; bit <= feature->condition_count; bit++)
+            if (unseen >> bit & 1)
+                cobble_log(batch->tiler->load.log,
+                           "no event has had the field \"%s\", so feature \"%s\" is partial until "
+                           "one does, if only as null",
+                           bit ? feature->conditions[bit - 1].column : feature->column,
+                           feature->name);
+    }
 }
 
 /* Bad events go first, so that a crash may repeat them but cannot lose them. */
@@ -222,7 +249,9 @@ int cobble_tiler_batch(struct cobble_tiler *tiler, struct cobble_event_source *s
     batch.features = live->features;
     batch.sink.ledger.committed = live->feed;
     rc = tile_events(&batch, err);
-    return end(&batch, rc || !batch.delivery.feed.checkpoint_count ? rc : commit(&batch, err));
+    if (!rc && batch.delivery.feed.checkpoint_count) rc = commit(&batch, err);
+    if (!rc) log_unseen_columns(&batch);
+    return end(&batch, rc);
 }
 
 int cobble_tiler_define(struct cobble_tiler *tiler, const struct cobble_features *features,
@@ -236,5 +265,6 @@ int cobble_tiler_define(struct cobble_tiler *tiler, const struct cobble_features
                                      features, &differ, err);
     if (!rc) rc = cobble_transaction_start(&batch.transaction, err);
     if (!rc && source) rc = tile_events(&batch, err);
+    if (!rc && source) rc = check_columns(&batch, err);
     return end(&batch, rc || !differ ? rc : commit(&batch, err));
 }

@@ -16,7 +16,10 @@ from feature_tables import (
     assert_holds,
     await_count,
     define,
+    defining,
     event,
+    feature,
+    get,
     ingest,
     random_events,
     saved,
@@ -132,6 +135,19 @@ def test_a_rebuild_and_a_rollback_skip_nothing_and_repeat_nothing(kafka):
         await_count(EVENTS[:sent])
         assert_holds(EVENTS[:sent])
         change()
+
+
+def test_a_column_that_no_event_has_fails_a_rebuild_unless_it_is_forced(kafka):
+    misspelt = defining(feature("total", "sum", ["1h"], column="valeu"), since=0)
+    define(SIMPLE)
+    kafka.send(EVENTS)
+    ingest(kafka.url, "--once")
+    assert 'field "valeu"' in define(misspelt, "--replace", kafka.url, status=1).err
+    assert_holds(EVENTS)
+    define(misspelt, "--replace", kafka.url, "--force")
+    kafka.send([event()])
+    assert 'field "valeu"' in ingest(kafka.url, "--once").err
+    assert get(["a"]).lines[0]["partial"] == ["total_1h"]
 
 
 def test_a_restored_table_goes_on_from_its_backup(kafka):

@@ -73,6 +73,24 @@ def test_bad_events_are_set_aside_and_counted_and_move_no_window():
     assert_holds(EVENTS)
 
 
+def test_a_column_that_no_event_has_is_named_and_leaves_its_features_partial_until_one_does():
+    def partial_after(**fields):
+        events.append(event(time=END + len(events)) | fields)
+        tiler.feed(json_lines(events[-1:]))
+        await_count(events)
+        return get(["a"]).lines[0]["partial"]
+
+    rare = feature("rare", "sum", ["1h"], column="price", where={"coupon": None})
+    definitions = defining(*SIMPLE["features"], rare, since=0)
+    define(definitions)
+    tiler, events = start_tiler(), []
+    assert partial_after() == partial_after(price=5) == ["rare_1h"]
+    assert partial_after(coupon=None) == partial_after() == []
+    named = re.findall(r'field "(\w+)", so feature "rare"', tiler.end_input().finish().err)
+    assert named == ["price", "coupon"]
+    assert_holds(events, definitions=definitions)
+
+
 def test_a_bad_first_event_does_not_end_the_stream():
     define(SIMPLE)
     start_tiler().feed(b'me":1709294400}\n' + json_lines(EVENTS))

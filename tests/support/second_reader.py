@@ -35,7 +35,7 @@ PRECISIONS = "f32", "f16", "i8"
 Page = namedtuple("Page", "metadata passages embeddings packed")
 
 Features = namedtuple("Features", "items entity time newest set_aside")
-Feature = namedtuple("Feature", "name aggregate column conditions windows since earliest missed")
+Feature = namedtuple("Feature", "name aggregate column conditions windows since earliest missed unseen")
 Window = namedtuple("Window", "name minutes hop")
 COUNT, SUM, MIN, MAX, AVG, VARIANCE, FIRST, LAST = range(8)
 TILE_LAYOUTS = "Q", "dd", "d", "d", "Qdd", "Qddd", "dq", "dq"
@@ -109,7 +109,7 @@ class SealedBody(Fields):
         fields = self.text(), *self.take("B"), self.text()
         conditions = self.items(lambda: (self.text(), *self.take("B"), self.text()))
         windows = self.items(lambda: Window(self.text(), *self.take("II")))
-        return Feature(*fields, conditions, windows, *self.take("qqq"))
+        return Feature(*fields, conditions, windows, *self.take("qqqQ"))
 
     def features(self):
         items = self.items(self.feature)
