@@ -182,6 +182,30 @@ static int extract_deletes(struct cobble_transaction *transaction, struct cobble
                     &commit->deletes, err);
 }
 
+static int list_entity(void *context, const struct cobble_record *record,
+                       struct cobble_error *err) {
+    (void)err;
+    uint64_t **next = context;
+    *(*next)++ = record->hash;
+    return COBBLE_OK;
+}
+
+/* For a version of tiles that is behind in Kafka. A batch of tiles that deletes does nothing else.
+ */
+static int list_deleted(struct cobble_transaction *transaction, struct cobble_totals totals,
+                        struct cobble_error *err) {
+    const struct cobble_output *output = &transaction->output;
+    if (output->kind != COBBLE_KIND_TILES || transaction->gathered || !totals.tombstones ||
+        totals.records > COBBLE_MOST_DELETION_NOTES)
+        return COBBLE_OK;
+    uint64_t *next = cobble_arena_alloc(output->arena, totals.records, sizeof *next);
+    if (!next) return cobble_fail_memory(err);
+    transaction->commit.deleted = (struct cobble_deleted){next, totals.records};
+    struct cobble_run_source source = {&transaction->commit.run, output->directory};
+    struct cobble_scan scan = {output->env->fs, &source, 1, COBBLE_ALL_HASHES, list_entity, &next};
+    return cobble_scan_runs(&scan, err);
+}
+
 static int commit_batch(void *context, struct cobble_arena *arena, struct cobble_table *table,
                         struct cobble_error *err) {
     struct cobble_transaction *transaction = context;
@@ -237,6 +261,7 @@ int cobble_transaction_commit(struct cobble_transaction *transaction,
     bool has_schema;
     if (cobble_key_schema_admit(transaction, &has_schema, err)) return cobble_failure(err);
     if (transaction->building) return commit_version(transaction, has_schema, result, err);
+    if (list_deleted(transaction, result->written, err)) return cobble_failure(err);
 
     for (;;) {
         int rc = extract_deletes(transaction, result->written, err);

@@ -79,6 +79,14 @@ static int add_values(struct cobble_arena *arena, struct cobble_version *version
     return rc || !commit->models ? rc : cobble_models_join(&version->models, commit->models, err);
 }
 
+static int note_deletes(struct cobble_arena *arena, struct cobble_table *table,
+                        enum cobble_role role, const struct cobble_commit *commit,
+                        struct cobble_error *err) {
+    if (table->kind != COBBLE_KIND_TILES || !commit->deletes.segment_count) return COBBLE_OK;
+    return cobble_deletions_note(arena, &table->versions[role], &table->versions[COBBLE_LIVE].feed,
+                                 commit->deleted, table->commit, err);
+}
+
 int cobble_table_commit(struct cobble_arena *arena, struct cobble_table *table,
                         const struct cobble_commit *commit, struct cobble_error *err) {
     struct cobble_version *versions = table->versions;
@@ -90,6 +98,8 @@ int cobble_table_commit(struct cobble_arena *arena, struct cobble_table *table,
     if (!rc && !is_tiling(commit))
         rc = add_values(arena, &versions[COBBLE_BUILDING], commit, table->commit, err);
     if (!rc) rc = add_run(arena, &versions[COBBLE_PREVIOUS], commit->deletes, table->commit, err);
+    if (!rc) rc = note_deletes(arena, table, COBBLE_PREVIOUS, commit, err);
+    if (!rc) rc = note_deletes(arena, table, COBBLE_BUILDING, commit, err);
     return rc ? rc : add_receipts(arena, table, commit, false, err);
 }
 

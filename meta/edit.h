@@ -3,6 +3,7 @@
 #ifndef COBBLE_META_EDIT_H
 #define COBBLE_META_EDIT_H
 
+#include "meta/deletions.h"
 #include "meta/feed.h"
 
 #define COBBLE_MAX_RECEIPTS 10000
@@ -15,6 +16,7 @@ struct cobble_commit {
     size_t receipt_count;
     const struct cobble_models *models;     /* That its pages have; may be NULL. */
     const struct cobble_delivery *delivery; /* NULL unless the table is fed. */
+    struct cobble_deleted deleted;          /* The keys of `deletes`, for tiles. */
 };
 
 /* Adds a batch to the live version, making one if there is none, and to any being built.

@@ -1,6 +1,7 @@
 #include "meta/feed.h"
 
 #include "meta/edit.h"
+#include "meta/tiling.h"
 
 static int check_version(const struct cobble_table *table, const struct cobble_version *version,
                          struct cobble_id source, struct cobble_error *err) {
@@ -39,6 +40,9 @@ int cobble_feed_admit(const struct cobble_table *table, const struct cobble_deli
 
     bool moved = live->number != delivery->version ||
                  (has_one_writer && live->feed.revision > delivery->feed.revision);
+    /* The version may have been replaced, had a delete and come back, all during the batch. */
+    if (delivery->tiling)
+        moved |= cobble_deletions_latest(&live->feed) > delivery->tiling->latest_deletion;
     for (size_t i = 0; !moved && i < delivery->feed.checkpoint_count; i++) {
         const struct cobble_checkpoint *now =
             cobble_feed_find(&live->feed, delivery->feed.checkpoints[i].stream);

@@ -1,5 +1,7 @@
 #include "meta/tiling.h"
 
+#include "meta/deletions.h"
+
 static struct cobble_feature *find_feature(const struct cobble_features *features,
                                            const char *name) {
     for (size_t f = 0; f < features->count; f++)
@@ -107,10 +109,6 @@ static void note_events(struct cobble_features *features, const struct cobble_ti
     features->set_aside += tiling->set_aside;
 }
 
-static bool is_file(const struct cobble_checkpoint *checkpoint) {
-    return strncmp(checkpoint->stream, COBBLE_FILE_STREAM, strlen(COBBLE_FILE_STREAM)) == 0;
-}
-
 /* Drops the checkpoints of files whose events no window can reach: sent again, they would add no
  * tile. The one being committed stays, as it may be a pipe with more to come. */
 static void forget_old_files(struct cobble_version *version, const struct cobble_feed *news) {
@@ -120,8 +118,8 @@ static void forget_old_files(struct cobble_version *version, const struct cobble
     for (size_t i = 0; i < feed->checkpoint_count; i++) {
         struct cobble_checkpoint checkpoint = feed->checkpoints[i];
         int64_t newest = (int64_t)checkpoint.mark;
-        if (!is_file(&checkpoint) || newest >= horizon * COBBLE_US_PER_MINUTE ||
-            cobble_feed_find(news, checkpoint.stream))
+        if (!cobble_stream_is(&checkpoint, COBBLE_FILE_STREAM) ||
+            newest >= horizon * COBBLE_US_PER_MINUTE || cobble_feed_find(news, checkpoint.stream))
             feed->checkpoints[kept++] = checkpoint;
     }
     feed->checkpoint_count = kept;
@@ -135,10 +133,12 @@ int cobble_tiling_advance(struct cobble_arena *arena, struct cobble_version *ver
     if (rc) return rc;
     version->feed.source = delivery->feed.source;
     version->feed.name = delivery->feed.name;
-    bool is_from_file = delivery->feed.checkpoint_count && is_file(delivery->feed.checkpoints);
+    bool is_from_file = delivery->feed.checkpoint_count &&
+                        cobble_stream_is(delivery->feed.checkpoints, COBBLE_FILE_STREAM);
     if (tiling->defined || is_from_file) version->feed.revision++;
     note_events(&version->features, tiling);
     forget_old_files(version, &delivery->feed);
+    cobble_deletions_forget(&version->feed);
     return COBBLE_OK;
 }
 

@@ -10,6 +10,13 @@
 /* Such a checkpoint's mark is its newest event. It is dropped when no window can reach that. */
 #define COBBLE_FILE_STREAM "file:"
 
+/* Such a checkpoint's position is an offset, and its mark names the cluster. */
+#define COBBLE_KAFKA_STREAM "kafka:"
+
+static inline bool cobble_stream_is(const struct cobble_checkpoint *checkpoint, const char *kind) {
+    return strncmp(checkpoint->stream, kind, strlen(kind)) == 0;
+}
+
 /* Part of a delivery. */
 struct cobble_tiling {
     const struct cobble_features *defined; /* What the version is to have from now on; or NULL. */
@@ -17,7 +24,8 @@ struct cobble_tiling {
     int64_t earliest, newest;              /* Of the events. */
     uint64_t unseen_columns[COBBLE_MAX_FEATURES]; /* In the events, for each feature. */
     uint64_t set_aside;
-    bool may_lose_events; /* For a rebuild: those that came to the live version meanwhile. */
+    uint64_t latest_deletion; /* That the version had noted when the batch began. */
+    bool may_lose_events;     /* For a rebuild: those that came to the live version meanwhile. */
 };
 
 /* Sets `*differ` if `wanted` has features that `old` lacks, or another `since`.

@@ -25,8 +25,7 @@ int cobble_event_sink_set_aside(struct cobble_event_sink *sink, struct cobble_er
 }
 
 static int take_row(struct cobble_event_sink *sink, struct cobble_recognition *recognition,
-                    const struct cobble_chunk *chunk, size_t index,
-                    struct cobble_error *err) {
+                    const struct cobble_chunk *chunk, size_t index, struct cobble_error *err) {
     const struct cobble_file_format *file = chunk->file;
     const struct cobble_text_row *row = &chunk->rows[index];
     bool is_unended = chunk->is_unended && index + 1 == chunk->row_count;
@@ -61,7 +60,7 @@ static int take_row(struct cobble_event_sink *sink, struct cobble_recognition *r
 }
 
 int cobble_events_take_chunk(struct cobble_event_sink *sink, struct cobble_recognition *recognition,
-                     const struct cobble_chunk *chunk, struct cobble_error *err) {
+                             const struct cobble_chunk *chunk, struct cobble_error *err) {
     cobble_event_sink_read_clock(sink);
     int rc = cobble_event_form_check(sink->form, chunk->file, err);
     if (!rc && cobble_recognition_begin(recognition, &sink->ledger, chunk, err))

@@ -23,7 +23,7 @@ struct cobble_event_sink {
     struct cobble_period period;
     bool force;
     struct cobble_clock *clock;
-    int64_t now; /* When that was last read. */
+    int64_t now;           /* When that was last read. */
     bool takes_bad_events; /* Otherwise the first is an error. */
 
     struct cobble_ledger ledger;

@@ -3,6 +3,8 @@
 #include "base/metrics.h"
 #include "base/thread.h"
 #include "ingest/features/topic.h"
+#include "meta/deletions.h"
+#include "meta/tiling.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,6 +29,7 @@ struct cobble_kafka {
     size_t count; /* Of the partitions being read. */
     struct cobble_bookmark places[COBBLE_MOST_KAFKA_PARTITIONS];
     struct partition partitions[COBBLE_MOST_KAFKA_PARTITIONS];
+    struct cobble_deletions deletions[COBBLE_MOST_KAFKA_PARTITIONS]; /* For this batch alone. */
     size_t finished;
     struct cobble_message waiting; /* It has been received, but is in no batch yet. */
     bool has_heard;                /* Since the clock was last read. */
@@ -39,7 +42,7 @@ struct stream_name {
 
 static struct stream_name stream_name(const struct cobble_kafka *kafka, size_t partition) {
     struct stream_name name;
-    snprintf(name.text, sizeof name.text, "kafka:%s/%u", kafka->topic.name,
+    snprintf(name.text, sizeof name.text, COBBLE_KAFKA_STREAM "%s/%u", kafka->topic.name,
              (unsigned)(partition % COBBLE_MOST_KAFKA_PARTITIONS));
     return name;
 }
@@ -84,6 +87,21 @@ static int go_to_checkpoints(struct cobble_kafka *kafka, const struct cobble_led
     kafka->count = rc ? 0 : count;
     kafka->heard_at = cobble_now(&cobble_system_env);
     return rc;
+}
+
+static int find_deletions(struct cobble_kafka *kafka, const struct cobble_event_sink *sink,
+                          struct cobble_error *err) {
+    for (size_t p = 0; p < kafka->count; p++) {
+        kafka->deletions[p] = cobble_deletions_in(&sink->ledger.committed,
+                                                  stream_name(kafka, p).text, kafka->topic.cluster);
+        if ((uint64_t)kafka->places[p].next < kafka->deletions[p].unknown_before && !sink->force)
+            return cobble_fail(
+                err, COBBLE_INVALID,
+                "more entities were deleted than this version of the table could note while it was "
+                "behind in the topic, so catching up would bring some back; run `cobble features "
+                "ingest --once --force`, and then delete them again");
+    }
+    return COBBLE_OK;
 }
 
 static void finish_partition(struct cobble_kafka *kafka, struct partition *partition) {
@@ -147,6 +165,10 @@ static int take_message(struct cobble_kafka *kafka, struct cobble_event_sink *si
         return COBBLE_OK;
     } else if (event.entity.size && event.time < sink->period.from) {
         sink->counts.outside++;
+    } else if (event.entity.size &&
+               cobble_deletions_cover(&kafka->deletions[message.partition], event.entity,
+                                      (uint64_t)message.after.next - 1)) {
+        sink->counts.repeated++;
     } else if (event.entity.size) {
         sink->counts.counted++;
         rc = sink->add(sink, &event, err);
@@ -182,6 +204,7 @@ static int pour_messages(struct cobble_event_source *source, struct cobble_event
     const struct cobble_env *env = &cobble_system_env;
     uint64_t began = cobble_now(env), now = began;
     int rc = go_to_checkpoints(kafka, &sink->ledger, err);
+    if (!rc) rc = find_deletions(kafka, sink, err);
     bool is_empty = true;
     cobble_event_sink_read_clock(sink);
     for (size_t taken = 0; !rc && !is_done(kafka) && (!taken || now - began < kafka->batch_ns);

@@ -20,7 +20,8 @@ struct cobble_event_source *cobble_kafka_whole(struct cobble_kafka *kafka);
 
 /* Until it is time to stop, through any outage; or with `once`, to the topic's end. A partition
  * ends at its first event after the tiler's period, so that a later run can go on from there.
- * Errors: INVALID if the topic no longer matches a checkpoint. */
+ * Errors: INVALID if the topic no longer matches a checkpoint, or may hold events of deleted
+ * entities that cannot be told from the rest. */
 int cobble_tile_kafka(struct cobble_tiler *tiler, struct cobble_kafka *kafka, bool once,
                       const struct cobble_streaming *streaming, struct cobble_error *err);
 

@@ -86,7 +86,8 @@ static void collect_landmarks(struct cobble_ledger *ledger) {
     cobble_landmarks_sort(&ledger->landmarks);
 }
 
-/* If that version has a sighting equal to the one recorded, it is another reader's and must stay. */
+/* If that version has a sighting equal to the one recorded, it is another reader's and must stay.
+ */
 void cobble_recognition_change_version(struct cobble_recognition *file) {
     file->mine.first = file->mine.rows;
     file->recorded = (struct cobble_sighting){0};

@@ -151,6 +151,7 @@ static int begin(struct batch *batch, struct cobble_error *err) {
     batch->tiler->commit = batch->transaction.table->commit;
     batch->delivery.version = live->number;
     batch->delivery.feed.revision = live->feed.revision;
+    batch->tiling.latest_deletion = cobble_deletions_latest(&live->feed);
     batch->tiling.may_lose_events = load->force;
     return COBBLE_OK;
 }

@@ -127,8 +127,7 @@ int cobble_topic_open(struct cobble_topic *topic, const char *url, const char *s
                       struct cobble_log *log, struct cobble_error *err) {
     *topic = (struct cobble_topic){.log = log};
     const char *brokers = url + strlen(COBBLE_KAFKA_SCHEME), *slash = strchr(brokers, '/');
-    if (!slash || slash == brokers || !slash[1] ||
-        strpbrk(slash + 1, "/?") || strchr(url, '@'))
+    if (!slash || slash == brokers || !slash[1] || strpbrk(slash + 1, "/?") || strchr(url, '@'))
         return cobble_fail(err, COBBLE_INVALID,
                            "a topic is " COBBLE_KAFKA_SCHEME
                            "HOST:PORT[,HOST:PORT...]/TOPIC; passwords and "
