@@ -22,7 +22,7 @@ MOST_NOTES = 65536
 
 
 @pytest.fixture
-def kafka(store):
+def kafka():
     with Kafka() as made:
         define(SIMPLE)
         made.send([event("old")])
@@ -43,7 +43,7 @@ def delete(*posts):
     cobble("delete", programs.default_store, "t", "--keys", "-", send="\n".join(posts).encode())
 
 
-def test_a_replay_after_a_rollback_skips_what_each_delete_erased_and_no_more(kafka, store):
+def test_a_replay_after_a_rollback_skips_what_each_delete_erased_and_no_more(store, kafka):
     define(SIMPLE, "--replace", kafka.url)
     count(kafka, "gone", "back", "twice")
     delete("gone", "back", "twice")

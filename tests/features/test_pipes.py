@@ -81,7 +81,7 @@ def test_a_column_that_no_event_has_is_named_and_leaves_its_features_partial_unt
         return get(["a"]).lines[0]["partial"]
 
     rare = feature("rare", "sum", ["1h"], column="price", where={"coupon": None})
-    definitions = defining(*SIMPLE["features"], rare, since=0)
+    definitions = defining(*SIMPLE["features"], rare, since="2020-01-01")
     define(definitions)
     tiler, events = start_tiler(), []
     assert partial_after() == partial_after(price=5) == ["rare_1h"]

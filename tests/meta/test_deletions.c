@@ -44,12 +44,13 @@ START_TEST(what_is_left_to_replay_is_covered_as_in_a_plain_array) {
             note(&behind, &live, entity, commit);
             memcpy(erased_before[entity], read, sizeof read);
         }
-        for (uint8_t e = 0; e < ENTITIES; e++)
+        for (unsigned e = 0; e < ENTITIES; e++)
             for (uint64_t offset = replayed[p]; offset <= read[p]; offset++) {
-                assert_that(covers(&behind.feed, p, CLUSTER, e, offset) ==
+                assert_that(covers(&behind.feed, p, CLUSTER, (uint8_t)e, offset) ==
                                 (offset < erased_before[e][p]),
-                            "entity %d at commit %d", e, (int)commit);
-                assert_that(!covers(&behind.feed, p, CLUSTER + 1, e, offset), "in another cluster");
+                            "entity %u at commit %d", e, (int)commit);
+                assert_that(!covers(&behind.feed, p, CLUSTER + 1, (uint8_t)e, offset),
+                            "in another cluster");
             }
     }
     for (size_t p = 0; p < PARTITIONS; p++) move(&behind.feed, p, cobble_max(read[p], replayed[p]));

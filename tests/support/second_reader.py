@@ -35,7 +35,9 @@ PRECISIONS = "f32", "f16", "i8"
 Page = namedtuple("Page", "metadata passages embeddings packed")
 
 Features = namedtuple("Features", "items entity time newest set_aside")
-Feature = namedtuple("Feature", "name aggregate column conditions windows since earliest missed unseen")
+Feature = namedtuple(
+    "Feature", "name aggregate column conditions windows since earliest missed unseen"
+)
 Window = namedtuple("Window", "name minutes hop")
 COUNT, SUM, MIN, MAX, AVG, VARIANCE, FIRST, LAST = range(8)
 TILE_LAYOUTS = "Q", "dd", "d", "d", "Qdd", "Qddd", "dq", "dq"
