@@ -59,9 +59,10 @@ static int print_queued(uint64_t count, struct cobble_error *err) {
 static int run_put(struct cli_arguments *arguments, struct cobble_error *err) {
     const struct cli_pillar_arguments *given = &arguments->pillar;
     struct cobble_put put = {
-        given->part,      given->chunker ? given->chunker : COBBLE_DEFAULT_CHUNKER,
-        cli_progress(),   cli_notes(),
-        given->is_stream, print_queued};
+        given->part,           given->chunker ? given->chunker : COBBLE_DEFAULT_CHUNKER,
+        given->is_new_chunker, cli_progress(),
+        cli_notes(),           given->is_stream,
+        print_queued};
     struct cobble_pillar *pillar;
     struct cli_files files;
     int rc = cli_files_open(arguments, 1, &files, err);

@@ -9,6 +9,7 @@ enum option_key {
     STREAM,
     MODEL,
     CHUNKER,
+    NEW_CHUNKER,
     FROM,
     JOBS,
     WHERE,
@@ -45,6 +46,8 @@ const struct cli_option cli_pillar_options[] = {
     {CLI_PUT, STREAM, "stream", NULL, "Queue rows as they come, for a pipe that stays open"},
     {CLI_PUT | CLI_DESTINATION, CHUNKER, "chunker", "NAME",
      "The way that the passages were cut (default: default)"},
+    {CLI_PUT, NEW_CHUNKER, "new-chunker", "NAME",
+     "As --chunker, for one that Pillar does not have yet"},
     {CLI_REPROCESS, MODEL, "model", "NAME", "The model whose embeddings the program makes"},
     {CLI_REPROCESS, CHUNKER, "chunker", "NAME",
      "The passages to embed or, with --from, to make (default: default)"},
@@ -116,6 +119,8 @@ error_t cli_parse_pillar_option(int key, const char *text, struct argp_state *st
         cli_set_once(state, "--model", &to->model, cli_parse_name(state, "model", text));
         break;
     case CHUNKER:
+    case NEW_CHUNKER:
+        to->is_new_chunker = key == NEW_CHUNKER;
         cli_set_once(state, "--chunker", &to->chunker, cli_parse_name(state, "chunker", text));
         break;
     case FROM:

@@ -18,6 +18,7 @@ struct cli_pillar_arguments {
     struct cobble_pillar_shape shape;
     enum cobble_item_part part;
     const char *model, *chunker, *from;
+    bool is_new_chunker;
     size_t jobs;
     struct cobble_subset_change subset;
     struct cobble_destination_change destination;

@@ -5,13 +5,14 @@
 #include "ingest/input/text.h"
 #include "ingest/pillar/intake.h"
 
-enum { CLAIM, ARRIVAL, RECEIVED_AT, PART, MODEL, CHUNKER, BODY };
+enum { CLAIM, ARRIVAL, RECEIVED_AT, PART, MODEL, CHUNKER, BODY, CHUNKER_FAULT };
 
 /* A row of the inbox. */
 struct letter {
     struct cobble_item item;
     const char *model;
     struct cobble_slice body;
+    const char *chunker_fault; /* Empty if there is none. */
 };
 
 struct forwarding {
@@ -35,12 +36,14 @@ static int copy_letter(struct forwarding *forwarding, const struct cobble_pg *ho
          .arrival = cobble_pg_number(home, row, ARRIVAL),
          .received_at = (int64_t)cobble_pg_number(home, row, RECEIVED_AT)},
         cobble_arena_copy(arena, cobble_pg_bytes(home, row, MODEL), 1),
-        {cobble_arena_copy(arena, body, 0), body.size}};
+        {cobble_arena_copy(arena, body, 0), body.size},
+        cobble_arena_copy(arena, cobble_text(cobble_pg_text(home, row, CHUNKER_FAULT)), 1)};
     for (enum cobble_item_part part = 0; part < COBBLE_ITEM_DELETE; part++)
         if (strcmp(cobble_pg_text(home, row, PART), cobble_item_part_names[part]) == 0)
             letter->item.part = part;
-    return letter->item.chunker && letter->model && letter->body.data ? COBBLE_OK
-                                                                      : cobble_fail_memory(err);
+    bool is_whole =
+        letter->item.chunker && letter->model && letter->body.data && letter->chunker_fault;
+    return is_whole ? COBBLE_OK : cobble_fail_memory(err);
 }
 
 #define TAKE_TURN                                              \
@@ -52,10 +55,10 @@ static int read_claim(struct forwarding *forwarding, struct cobble_error *err) {
     int rc = cobble_intake_database(forwarding->intake, COBBLE_HOME, &home, err);
     if (!rc) rc = cobble_pg_run(home, err, TAKE_TURN);
     if (!rc)
-        rc =
-            cobble_pg_run(home, err,
-                          "SELECT claim, arrival, mark_of(received_at), part, model, chunker, body "
-                          "FROM inbox WHERE claim IS NOT NULL ORDER BY arrival");
+        rc = cobble_pg_run(
+            home, err,
+            "SELECT claim, arrival, mark_of(received_at), part, model, chunker, body, "
+            "chunker_fault(chunker) FROM inbox WHERE claim IS NOT NULL ORDER BY arrival");
     if (rc) return rc;
     forwarding->count = cobble_pg_rows(home);
     forwarding->claim = cobble_pg_number(home, 0, CLAIM);
@@ -86,6 +89,8 @@ static int read_letter(struct forwarding *forwarding, struct letter *letter,
     if (!rc && !row.key.size) rc = cobble_fail(err, COBBLE_INVALID, "the page is empty");
     if (!rc) rc = cobble_name_check("chunker", cobble_text(item->chunker), err);
     if (!rc) rc = cobble_item_of_row(item, &row, item->received_at, err);
+    if (!rc && *letter->chunker_fault && item->part != COBBLE_ITEM_DELETE)
+        rc = cobble_fail(err, COBBLE_INVALID, "%s", letter->chunker_fault);
     return rc ? rc : cobble_intake_vet(forwarding->intake, item, err);
 }
 

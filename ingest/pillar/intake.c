@@ -23,7 +23,9 @@ struct share {
 struct cobble_intake {
     struct cobble_pillar *pillar;
     bool background;
-    struct cobble_models models; /* Those of its items that it has yet to register. */
+    struct cobble_models models;   /* Those of its items that it has yet to register. */
+    struct cobble_buffer chunkers; /* Likewise, each followed by a comma, and perhaps repeated. */
+    const char *last_chunker;
     uint64_t counts[COBBLE_MAX_SHARDS];
     struct share shares[];
 };
@@ -52,6 +54,7 @@ void cobble_intake_end(struct cobble_intake *intake) {
         cobble_parcel_free(&share->filling);
         cobble_parcel_free(&share->sending);
     }
+    if (intake) cobble_buffer_free(&intake->chunkers);
     free(intake);
 }
 
@@ -79,11 +82,26 @@ static int register_models(struct cobble_intake *intake, struct cobble_pg *home,
     return rc;
 }
 
-int cobble_intake_vet(struct cobble_intake *intake, const struct cobble_item *item,
-                      struct cobble_error *err) {
-    const struct cobble_page *page = item->page;
-    if (item->part == COBBLE_ITEM_DELETE || cobble_models_cover(&intake->models, page))
-        return COBBLE_OK;
+static int register_chunkers(struct cobble_intake *intake, struct cobble_pg *home,
+                             struct cobble_error *err) {
+    if (intake->chunkers.failed) return cobble_fail_memory(err);
+    if (!intake->chunkers.size) return COBBLE_OK;
+    return cobble_pg_run(home, err,
+                         "INSERT INTO chunkers SELECT DISTINCT string_to_table(left($1, -1), ',') "
+                         "ORDER BY 1 ON CONFLICT DO NOTHING",
+                         cobble_pg_of(cobble_buffer_slice(&intake->chunkers)));
+}
+
+static void note_chunker(struct cobble_intake *intake, const char *chunker) {
+    if (intake->last_chunker && strcmp(chunker, intake->last_chunker) == 0) return;
+    intake->last_chunker = chunker;
+    cobble_buffer_append(&intake->chunkers, cobble_text(chunker));
+    cobble_buffer_append(&intake->chunkers, cobble_text(","));
+}
+
+static int admit_models(struct cobble_intake *intake, const struct cobble_page *page,
+                        struct cobble_error *err) {
+    if (cobble_models_cover(&intake->models, page)) return COBBLE_OK;
 
     struct cobble_pg *home;
     struct cobble_models known = {0};
@@ -99,6 +117,14 @@ int cobble_intake_vet(struct cobble_intake *intake, const struct cobble_item *it
     }
     if (!rc) rc = cobble_models_admit(&known, page, err);
     return rc ? rc : cobble_models_admit(&intake->models, page, err);
+}
+
+int cobble_intake_vet(struct cobble_intake *intake, const struct cobble_item *item,
+                      struct cobble_error *err) {
+    int rc = item->part == COBBLE_ITEM_DELETE ? COBBLE_OK : admit_models(intake, item->page, err);
+    if (!rc && (item->part == COBBLE_ITEM_PAGE || item->part == COBBLE_ITEM_CHUNKS))
+        note_chunker(intake, item->chunker);
+    return rc;
 }
 
 static void *send_parcel(void *argument) {
@@ -151,10 +177,11 @@ static int check_in(struct cobble_intake *intake, struct stamp *stamp, struct co
     struct cobble_pg *home;
     int rc = cobble_intake_database(intake, COBBLE_HOME, &home, err);
     if (!rc) rc = register_models(intake, home, err);
+    if (!rc) rc = register_chunkers(intake, home, err);
     if (!rc)
         rc = cobble_pg_run(home, err,
                            "SET LOCAL idle_in_transaction_session_timeout = '30 s'; "
-                           "SELECT nextval('arrivals'), to_json(clock_timestamp()) #>> '{}'");
+                           "SELECT next_arrival(), to_json(clock_timestamp()) #>> '{}'");
     if (rc) return rc;
     stamp->arrival = cobble_pg_number(home, 0, 0);
     snprintf(stamp->received_at, sizeof stamp->received_at, "%s", cobble_pg_text(home, 0, 1));

@@ -20,7 +20,7 @@ int cobble_intake_database(struct cobble_intake *intake, size_t number, struct c
                            struct cobble_error *err);
 
 /* Errors: INVALID or LIMIT if the item's models do not agree with those known, and then the intake
- * can go on without it. Any other ends it. */
+ * can go on without it. Any other ends it. The item's `chunker` must outlast the intake. */
 int cobble_intake_vet(struct cobble_intake *intake, const struct cobble_item *item,
                       struct cobble_error *err);
 
@@ -29,7 +29,8 @@ int cobble_intake_add(struct cobble_intake *intake, const struct cobble_item *it
                       struct cobble_error *err);
 
 enum cobble_commit_order {
-    /* So that no database has embeddings of a model that the home does not know. */
+    /* So that no database has embeddings of a model, or passages by a chunker, that the home does
+       not know. */
     COBBLE_HOME_FIRST,
     /* For work that the home remembers, and that is done again until it commits. */
     COBBLE_HOME_LAST,

@@ -83,12 +83,20 @@ static int read_files(struct putting *putting, struct cobble_file_rows *files,
     return rc ? rc : cobble_file_rows_judge(files, put->queued || putting->uncommitted, err);
 }
 
+static int check_chunker(struct cobble_pg *home, const char *chunker, struct cobble_error *err) {
+    int rc = cobble_pg_run_alone(home, err, "SELECT chunker_fault($1)", cobble_pg_of(chunker));
+    if (rc || !*cobble_pg_text(home, 0, 0)) return rc;
+    return cobble_fail(err, COBBLE_INVALID, "%s", cobble_pg_text(home, 0, 0));
+}
+
 int cobble_pillar_put(struct cobble_pillar *pillar, struct cobble_put *put,
                       struct cobble_file_rows *files, struct cobble_error *err) {
     struct cobble_buffer rejects = {0};
     struct putting putting = {
         {add_row, files->rejects ? &rejects : NULL, .vet = vet_row}, put, pillar};
-    int rc = cobble_intake_begin(pillar, false, &putting.intake, err);
+    int rc = put->is_new_chunker ? COBBLE_OK
+                                 : check_chunker(pillar->databases[COBBLE_HOME], put->chunker, err);
+    if (!rc) rc = cobble_intake_begin(pillar, false, &putting.intake, err);
     if (!rc) rc = read_files(&putting, files, err);
 
     /* A stream cannot be read again, so the rows before a bad one must not be lost with it. */

@@ -10,6 +10,7 @@
 struct cobble_put {
     enum cobble_item_part part;
     const char *chunker;
+    bool is_new_chunker;              /* Otherwise one that Pillar does not know is refused. */
     struct cobble_progress *progress; /* May be NULL. */
     struct cobble_log *log;
     bool is_stream;

@@ -21,6 +21,10 @@ class Trial:
     def __init__(self, pillar):
         self.pillar, self.model, self.random = pillar, Model(), random.Random(SEED)
         self.index, self.cursor = {}, ""
+        for chunker in "default", "short":
+            first = {"url": "first", "passages": []}
+            pillar.put([first], "--part", "chunks", "--new-chunker", chunker)
+            self.model.put(first, "chunks", chunker)
         self.change_subset("fresh")
         self.change_subset("high_value")
         self.change_destination("pages")

@@ -4,6 +4,8 @@ import datetime
 import struct
 import time
 
+import pytest
+
 from crawls import URLS, page, pages
 from pages import by_url
 from pillars import dump_pages
@@ -126,6 +128,48 @@ def test_a_wrong_model_is_named_and_takes_no_embeddings_away(pillar):
     assert not pillar("wait").err
 
 
+def test_a_misspelt_chunker_is_refused_and_holds_no_text_back(spread_pillar):
+    pillar = spread_pillar
+    pillar.put(pages().values())
+    pillar.deliver()
+    newer = pages(version=2, title="new")
+    for options in [], ["--part=chunks"], ["--part=embeddings"], ["--stream", "--rejects=bad"]:
+        refusal = pillar.put(newer.values(), "--chunker=defualt", *options, status=1).err
+        assert 'no chunker "defualt"' in refusal and "has: default" in refusal
+    pillar.put_by_sql([newer[URLS[0]], {"url": URLS[1], "delete": True}], chunker="defualt")
+    assert pillar.deliver() == pages([URLS[0], *URLS[2:]])
+    [aside] = pillar("show", "--set-aside").lines
+    assert 'no chunker "defualt"' in aside["reason"]
+
+    for command in ["destinations", "pages"], ["prune"]:
+        assert 'chunker "defualt"' in pillar(*command, "--chunker=defualt", status=1).err
+    pillar.put(newer.values())
+    assert pillar.deliver() == newer
+
+
+@pytest.mark.parametrize("way", ["file", "sql"])
+@pytest.mark.parametrize("destination_first", [True, False])
+def test_a_first_chunker_may_have_any_name(make_pillar, way, destination_first):
+    pillar = make_pillar()
+    if destination_first:
+        pillar("destinations", "pages", "--chunker=mine")
+    if way == "file":
+        pillar.put(pages().values(), "--chunker=mine")
+    else:
+        pillar.put_by_sql(pages().values(), chunker="mine")
+        pillar.work()
+    assert "has: mine" in pillar.put([page("a")], "--chunker=mien", status=1).err
+    pillar("destinations", "pages", "--chunker=mine")
+    assert "has: mine" in pillar("destinations", "pages", "--chunker=default", status=1).err
+    assert pillar.deliver() == pages()
+
+    pillar("destinations", "trial", "--chunker=second")
+    pillar.put_by_sql(pages(version=2).values(), chunker="second")
+    pillar.work()
+    pillar("destinations", "pages", "--chunker=second")
+    assert pillar.deliver() == pages(version=2)
+
+
 def test_a_page_does_not_give_up_one_model_for_another_that_is_taken_too(pillar):
     pillar("destinations", "pages", "--model", "default", "--model", "large")
     pillar.put([page(URLS[0])])
@@ -140,7 +184,7 @@ def test_readers_move_to_another_chunker_and_model_and_the_old_are_retired(pilla
     pillar.put(pages().values())
     pillar.deliver()
     short = pages(version="short", models=["large"])
-    pillar.put([short[url] for url in URLS[:5]], "--part", "chunks", "--chunker", "short")
+    pillar.put([short[url] for url in URLS[:5]], "--part", "chunks", "--new-chunker", "short")
     pillar("destinations", "pages", "--chunker", "short", "--model", "default", "--model", "large")
     both = pages(URLS[:2], version="short", models=["default", "large"])
     pillar.put(both.values(), "--part", "embeddings")

@@ -1,8 +1,10 @@
 """A fed table: its batches, its lag, who may write it, and its place in the queue."""
 
+import contextlib
 import shutil
 import time
 
+import psycopg2
 import pytest
 from psycopg2.extensions import parse_dsn
 
@@ -54,6 +56,31 @@ def test_a_takedown_reaches_the_kept_version_even_if_the_page_is_back(
     assert dump_pages() == pages() | pages(URLS[:1], 2)
     cobble("rollback", "store", "pages")
     assert dump_pages() == pages(URLS[1:])
+
+
+@pytest.mark.parametrize("delivery", [(), ("--rebuild",)])
+def test_a_takedown_reaches_the_kept_version_though_a_newer_crawl_came_first(pillar, delivery):
+    dated, overtaken = URLS[:2]
+    old = pages(crawled_at=10)
+    new = {dated: page(dated, 2, crawled_at=30), overtaken: page(overtaken, 2)}
+    pillar.put(old.values())
+    pillar.deliver()
+    pillar.lorry("--rebuild")
+    with contextlib.closing(psycopg2.connect(pillar.url)) as slow:
+        slow.cursor().execute("SELECT pillar.take_down(%s)", [overtaken])
+        pillar.put(new.values())
+        pillar.work()
+        before = pillar.lorry(*delivery).commit
+        slow.commit()
+    pillar.put([{"url": dated, "delete": True, "crawled_at": 20}])
+    pillar.work()
+
+    # There is no commit between the two, at which a reader could miss the newer crawls.
+    assert pillar.lorry().commit == before + 1
+    assert dump_pages() == old | new
+    cobble("rollback", "store", "pages")
+    assert dump_pages() == pages(URLS[2:], crawled_at=10)
+    assert pillar.deliver("--rebuild") == old | new
 
 
 @pytest.mark.plain
@@ -187,6 +214,20 @@ def test_a_home_restored_alone_still_reaches_the_other_database(spread_pillar):
     pillar("destinations", "search", "--kind", "index", "--model", "default")
     assert pillar.deliver() == pages(version=2)
     assert {change["url"]: change for change in pillar.export()[0]} == pages(version=2)
+
+
+def test_a_home_restored_alone_still_exports_afresh_from_the_other_database(spread_pillar):
+    pillar = spread_pillar
+    pillar.put(pages().values())
+    pillar.work()
+    restore = pillar.back_up()
+    pillar("destinations", "pages", "--afresh")
+    pillar.work()
+    restore()
+    before = pillar.count("exports")
+    pillar("destinations", "pages", "--afresh")
+    pillar.work()
+    assert pillar.count("exports") == before + len(URLS)
 
 
 def test_a_table_has_one_kind_of_writer(pillar):

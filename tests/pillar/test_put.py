@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psycopg2
@@ -168,6 +169,26 @@ def test_of_equal_crawls_the_later_to_arrive_wins_whichever_way_each_came(pillar
     ]
 
 
+@pytest.mark.parametrize("way", ["put", "put_by_sql"])
+def test_of_equal_crawls_the_later_wins_across_a_restore_of_the_home(spread_pillar, way):
+    pillar = spread_pillar
+    restore = pillar.back_up()
+    for version in 1, 2:
+        pillar.put_by_sql(pages(version=version, crawled_at=50).values())
+    pillar.work()
+    restore()
+    getattr(pillar, way)(pages(version=3, crawled_at=50).values())
+    assert pillar.deliver() == pages(version=3, crawled_at=50)
+
+
+def test_writers_at_once_get_rising_arrivals_though_the_clock_has_gone_back(pillar):
+    ahead, writers, rows = 1 << 60, 4, 500
+    pillar.sql("SELECT setval('pillar.arrivals', %s)", ahead)
+    with ThreadPoolExecutor(writers) as pool:
+        list(pool.map(pillar.put_by_sql, [["{}"] * rows] * writers))
+    assert pillar.count(f"inbox WHERE arrival > {ahead}") == writers * rows
+
+
 def test_a_row_from_sql_keeps_its_place_though_a_later_put_overtakes_it(pillar):
     pillar.put(pages(URLS[:2], crawled_at=time.time() + 200).values())
     pillar.put_by_sql([page(URLS[0], 2, rank=1), {"url": URLS[1], "delete": True}])
@@ -181,7 +202,7 @@ def test_a_row_from_sql_keeps_its_place_though_a_later_put_overtakes_it(pillar):
 def test_a_takedown_erases_every_payload_and_refuses_older_crawls(spread_pillar):
     pillar = spread_pillar
     pillar.put([*pages(crawled_at=10).values(), *pages(version=2, crawled_at=20).values()])
-    pillar.put(pages(version=3).values(), "--chunker", "short")
+    pillar.put(pages(version=3).values(), "--new-chunker", "short")
     pillar.put(pages(version=4, models=["large"]).values(), "--part", "embeddings")
     pillar.put_by_sql([page(url, crawled_at="never") for url in URLS])
     pillar.deliver()

@@ -76,6 +76,7 @@ def test_the_wrong_program_or_names_stop_it(filled):
         (("--model", "large", "--chunker", "absent", "cat"), 'chunker "absent"'),
     ]:
         assert words in filled("reprocess", *arguments, status=1).err
+    filled.put([page(URLS[0])], "--part", "chunks", "--new-chunker", "old")
     filled("prune", "--chunker", "old")
     assert "retired" in filled("reprocess", "--from=default", "--chunker=old", "cat", status=1).err
     assert filled.deliver() == pages()

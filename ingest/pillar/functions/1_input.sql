@@ -11,7 +11,8 @@ BEGIN
     ELSIF octet_length(page) > 400 << 20 THEN
         RAISE 'the page is over the limit of 400 MiB of JSON';
     END IF;
-    INSERT INTO inbox (part, model, chunker, body) VALUES (part, model, chunker, page);
+    INSERT INTO inbox (arrival, part, model, chunker, body)
+    VALUES (next_arrival(), part, model, chunker, page);
     NOTIFY pillar;
 END $$;
 
@@ -33,6 +34,20 @@ AS $$ SELECT put(json_build_object('url', url, 'delete', true)) $$;
 -- copy: the other databases may still remember that one.
 CREATE OR REPLACE FUNCTION number_after(last bigint) RETURNS bigint LANGUAGE sql STABLE
 AS 'SELECT greatest(last + 1, (extract(epoch FROM now()) * 1000000)::bigint)';
+
+-- The home's numbers order the inputs of every database. The lock keeps one writer from setting
+-- the sequence back under another. A caller's transaction may be long, so the block is rolled back,
+-- which frees the lock and leaves the sequence as it is.
+CREATE OR REPLACE FUNCTION next_arrival() RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    arrival bigint;
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtextextended('pillar.arrivals', 0));
+    arrival := setval('arrivals', number_after(nextval('arrivals')));
+    RAISE SQLSTATE 'UNDO1';
+EXCEPTION WHEN SQLSTATE 'UNDO1' THEN
+    RETURN arrival;
+END $$;
 
 -- Marks the oldest rows of the inbox, unless some still are, and says whether any now are. A claim
 -- never changes, so whoever finishes it gives each database the same rows.
@@ -62,6 +77,19 @@ BEGIN
     IF known <> its_dimension THEN
         RAISE 'the embeddings have % dimensions, but model "%" has %', its_dimension, model, known;
     END IF;
+END $$;
+
+-- Why passages may not be put by this chunker; or null. Under a misspelt name they would reach no
+-- reader, though their page's metadata would. A Pillar that knows no name yet takes any.
+CREATE OR REPLACE FUNCTION chunker_fault(given text) RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    known text[];
+BEGIN
+    IF given = 'default' THEN RETURN NULL; END IF;
+    known := ARRAY(SELECT name FROM chunkers UNION SELECT chunker FROM destinations ORDER BY 1);
+    IF known = '{}' OR given = ANY (known) THEN RETURN NULL; END IF;
+    RETURN format('there is no chunker "%s"; `cobble pillar put --new-chunker` begins one; Pillar has: %s',
+                  given, array_to_string(known, ', '));
 END $$;
 
 -- The last thing that a writer does before it commits. `counts` has a number for every shard.

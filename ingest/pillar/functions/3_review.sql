@@ -109,8 +109,8 @@ BEGIN
         AND (e.page, e.input, e.model) = (old.page, old.input, old.model);
 END $$;
 
--- A page in `taken_down` is exported to tables even if they should not have it, so that the delete
--- reaches a version kept for rollback.
+-- A page in `taken_down` is exported to every table, even if what it should have stays the same:
+-- its version kept for rollback may hold any older crawl.
 CREATE OR REPLACE FUNCTION review(of_shard integer, ids uuid[], taken_down uuid[] DEFAULT '{}')
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -133,8 +133,8 @@ BEGIN
                wanted_form AS form, coalesce(best.incomplete, true) AS incomplete,
                coalesce(best.size, 0) AS size, m.page IS NOT NULL AS belonged,
                m.incomplete AS was_incomplete,
-               CASE WHEN best.chunks IS NULL
-                   THEN m.chunks IS NOT NULL OR d.kind = 'table' AND page.id = ANY (taken_down)
+               d.kind = 'table' AND page.id = ANY (taken_down) OR CASE
+                   WHEN best.chunks IS NULL THEN m.chunks IS NOT NULL
                    ELSE (m.metadata, m.chunks, m.models, m.embeddings, m.form) IS DISTINCT FROM
                         (page.metadata, best.chunks, best.models, best.embeddings, wanted_form)
                END AS changed

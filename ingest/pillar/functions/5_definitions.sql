@@ -43,7 +43,7 @@ DECLARE
 BEGIN
     IF NOT EXISTS (SELECT FROM destinations WHERE name = its_name) THEN
         INSERT INTO destinations (name, kind, chunker, models, precision)
-        VALUES (its_name, coalesce(its_kind, 'table'), 'default', '{}', 'f32');
+        VALUES (its_name, coalesce(its_kind, 'table'), coalesce(its_chunker, 'default'), '{}', 'f32');
         IF its_models IS NULL AND its_kind IS DISTINCT FROM 'index' THEN
             its_models := array_to_string(default_models(), ',');
         END IF;
@@ -54,6 +54,12 @@ BEGIN
         RAISE 'no page has embeddings of "%", so destination "%" would lose all of its own; Pillar has: %',
             its_models, its_name, array_to_string(known, ', ');
     END IF;
+    -- And one here would keep every page's text as it is, while its metadata moved on.
+    IF its_chunker NOT IN (TABLE chunkers)
+        AND (SELECT chunker FROM destinations WHERE name = its_name) IN (TABLE chunkers) THEN
+        RAISE 'no page has passages by chunker "%", so destination "%" would get no new text; Pillar has: %',
+            its_chunker, its_name, (SELECT string_agg(name, ', ' ORDER BY name) FROM chunkers);
+    END IF;
     UPDATE destinations SET
         subsets = CASE WHEN its_subsets IS NULL THEN subsets
                        ELSE string_to_array(nullif(its_subsets, ''), ',') END,
@@ -61,7 +67,7 @@ BEGIN
         models = CASE WHEN its_models IS NULL THEN models
                       ELSE ARRAY(SELECT DISTINCT string_to_table(its_models, ',') ORDER BY 1) END,
         precision = coalesce(its_precision, precision),
-        generation = generation + afresh::integer
+        generation = CASE WHEN afresh THEN number_after(generation) ELSE generation END
     WHERE name = its_name AND kind = coalesce(its_kind, kind);
     IF NOT FOUND THEN
         RAISE 'destination "%" is of another kind; remove it, or choose another name', its_name;
@@ -78,8 +84,9 @@ CREATE OR REPLACE FUNCTION retire(its_kind text, its_name text, cancel boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF its_name IS NULL THEN RETURN; END IF;
-    IF its_kind = 'model' AND its_name NOT IN (SELECT name FROM models) THEN
-        RAISE 'there is no model "%"', its_name;
+    IF (its_kind, its_name) NOT IN (SELECT 'model', name FROM models
+                                    UNION ALL SELECT 'chunker', name FROM chunkers) THEN
+        RAISE 'there is no % "%"', its_kind, its_name;
     END IF;
     DELETE FROM retired WHERE (kind, name) = (its_kind, its_name);
     IF NOT cancel THEN INSERT INTO retired VALUES (its_kind, its_name); END IF;

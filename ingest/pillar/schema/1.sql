@@ -32,7 +32,7 @@ CREATE TABLE destinations (
     chunker    text NOT NULL,
     models     text[] NOT NULL,
     precision  text NOT NULL,
-    generation integer NOT NULL DEFAULT 0 -- rises to export everything again
+    generation bigint NOT NULL DEFAULT 0 -- rises to export everything again
 );
 
 CREATE TABLE retired (
@@ -46,14 +46,18 @@ CREATE TABLE models ( -- in the home database
     dimension integer NOT NULL
 );
 
+CREATE TABLE chunkers ( -- in the home database: those that passages have been put by
+    name text COLLATE "C" PRIMARY KEY
+);
+
 -- Input
 
-CREATE SEQUENCE arrivals; -- the home's orders inputs that come by different ways
+CREATE SEQUENCE arrivals; -- for next_arrival()
 CREATE SEQUENCE input_ids INCREMENT 4096; -- each value reserves that many
 
 -- What pillar.put() was given, until a worker has parsed it and passed it to its shard.
 CREATE TABLE inbox (
-    arrival     bigint PRIMARY KEY DEFAULT nextval('arrivals'),
+    arrival     bigint PRIMARY KEY,
     received_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     part        text NOT NULL,
     model       text NOT NULL,
@@ -211,7 +215,7 @@ CREATE TABLE exports (
     shard       integer,
     position    bigint,
     page        uuid NOT NULL,
-    size        bigint NOT NULL, -- 0 if the page has left, even if it has come back since
+    size        bigint NOT NULL, -- 0 if the page has left or had a takedown, even if it is there now
     queued_at   timestamptz NOT NULL,
     PRIMARY KEY (destination, shard, position)
 );
