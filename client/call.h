@@ -8,7 +8,10 @@
 #include "engine/query.h"
 #include "engine/reader.h"
 
+#include <semaphore.h>
 #include <sys/queue.h>
+
+enum { COBBLE_TURNS = 128 }; /* The blocking reads that one source makes at a time. */
 
 TAILQ_HEAD(cobble_call_list, cobble_call);
 
@@ -16,6 +19,7 @@ TAILQ_HEAD(cobble_call_list, cobble_call);
 struct cobble_calls {
     const struct cobble_env *env;
     struct cobble_credentials *credentials;
+    sem_t *turns; /* The source's, if each call holds one. Otherwise NULL. */
     struct cobble_call_list active, done;
     uint64_t next_timer; /* No deadline or retry comes sooner. */
     struct cobble_codec codec;
@@ -24,6 +28,11 @@ struct cobble_calls {
 
 static inline void cobble_calls_wake_by(struct cobble_calls *calls, uint64_t when) {
     calls->next_timer = cobble_min(calls->next_timer, when);
+}
+
+static inline bool cobble_calls_are_short_of_turns(const struct cobble_calls *calls) {
+    int spare;
+    return calls->turns && sem_getvalue(calls->turns, &spare) == 0 && spare < COBBLE_TURNS / 2;
 }
 
 /* Memory that answers point into. */

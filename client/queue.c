@@ -33,6 +33,7 @@ int cobble_queue_make(struct cobble_source *source, bool pollable, struct cobble
     *made = (struct cobble_queue){.source = source,
                                   .calls = {.env = source->env,
                                             .credentials = &source->credentials,
+                                            .turns = pollable ? NULL : &source->turns,
                                             .next_timer = COBBLE_NEVER},
                                   .epoll_fd = -1,
                                   .timer_fd = -1,

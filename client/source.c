@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Each queue holds a connection or a share of the machine's asynchronous reads. Threads beyond
- * this many wait their turn. Those that may sit waiting for a commit leave some for the rest. */
-enum { MAX_QUEUES = 128, MAX_QUEUES_FOR_MIN_COMMIT = 96 };
+/* Each queue holds a connection or a share of the machine's asynchronous reads. So threads take
+ * turns, and those that may sit waiting for a commit leave some for the rest. */
+enum { TURNS_FOR_MIN_COMMIT = COBBLE_TURNS * 3 / 4 };
 
 static const struct cobble_options default_options;
 
@@ -43,8 +43,8 @@ static int new_source(const struct cobble_env *env, const struct cobble_options 
                                       .flags = options->flags,
                                       .mutex = PTHREAD_MUTEX_INITIALIZER,
                                       .returned = PTHREAD_COND_INITIALIZER};
-    sem_init(&(*source)->turns, 0, MAX_QUEUES);
-    sem_init(&(*source)->turns_for_min_commit, 0, MAX_QUEUES_FOR_MIN_COMMIT);
+    sem_init(&(*source)->turns, 0, COBBLE_TURNS);
+    sem_init(&(*source)->turns_for_min_commit, 0, TURNS_FOR_MIN_COMMIT);
     return COBBLE_OK;
 }
 

@@ -71,6 +71,7 @@ int cobble_reply_continues(const struct cobble_reply *reply, uint64_t *version,
 /* Ends every request in flight as its deadline would. */
 void cobble_queue_expire_all(struct cobble_queue *queue);
 
+/* One that is not pollable is for a reader that holds a turn. */
 int cobble_queue_make(struct cobble_source *source, bool pollable, struct cobble_queue **queue,
                       struct cobble_error *err);
 

@@ -6,6 +6,8 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#define SILENCE_POLL (100 * COBBLE_NS_PER_MS)
+
 TAILQ_HEAD(attempt_list, cobble_attempt);
 
 struct channel {
@@ -157,6 +159,8 @@ void cobble_channels_work(struct cobble_channels *channels, int wait_ms) {
         if (!channel->failure.code &&
             cobble_link_handle(&channel->link, events[i].events, may_wait, &err))
             lose_channel(channel, err);
+        else if (events[i].events & EPOLLIN) /* Even a part of a large reply shows life. */
+            cobble_forget_silence(channel->peer);
     }
     bool saw_all = count >= 0 && (size_t)count < COBBLE_COUNT_OF(events);
     if (channels->has_rested && saw_all) end_rest(channels);
@@ -184,6 +188,18 @@ static struct channel *channel_to(struct cobble_channels *channels, struct cobbl
     return *slot;
 }
 
+/* A blocking read holds a turn while it waits, so a hung node's could starve all others. */
+static void give_way_if_hung(struct channel *channel, uint64_t now) {
+    struct cobble_calls *calls = channel->channels->calls;
+    const struct cobble_attempt *newest = TAILQ_LAST(&channel->attempts, attempt_list);
+    if (!calls->turns || !newest || newest->is_left_over || channel->failure.code) return;
+    cobble_calls_wake_by(calls, now + SILENCE_POLL);
+    if (cobble_peer_is_not_worth_waiting_for(channel->peer, newest->place, now) &&
+        cobble_calls_are_short_of_turns(calls))
+        cobble_error_set(&channel->failure, COBBLE_UNAVAILABLE,
+                         "it has stopped answering, and too many reads are waiting");
+}
+
 bool cobble_channels_send(struct cobble_channels *channels, struct cobble_peer *peer,
                           struct cobble_attempt *attempt, const struct cobble_request *request,
                           const struct cobble_ask *ask, struct cobble_id store) {
@@ -193,6 +209,7 @@ bool cobble_channels_send(struct cobble_channels *channels, struct cobble_peer *
     TAILQ_INSERT_TAIL(&channel->attempts, attempt, link);
     channels->attempt_count++;
     attempt->place = ++peer->outstanding;
+    give_way_if_hung(channel, attempt->sent_at);
 
     struct cobble_buffer *frame = &channels->frame;
     if (frame->failed || frame->capacity > COBBLE_MIB) cobble_buffer_free(frame);
@@ -213,6 +230,7 @@ bool cobble_channels_send(struct cobble_channels *channels, struct cobble_peer *
 static void judge_silence(struct channel *channel, uint64_t now) {
     const struct cobble_attempt *oldest = TAILQ_FIRST(&channel->attempts);
     if (!oldest || channel->unwatched_since != COBBLE_NEVER) return;
+    cobble_note_silence(channel->peer, now);
     now -= oldest->excused_ns;
     if (!oldest->answered && now > oldest->sent_at)
         cobble_note_waiting(channel->peer, now - oldest->sent_at);
@@ -224,6 +242,7 @@ static void judge_silence(struct channel *channel, uint64_t now) {
 
 static void tick_channel(struct channel *channel, uint64_t now) {
     judge_silence(channel, now);
+    give_way_if_hung(channel, now);
     if (channel->failure.code) lose_channel(channel, channel->failure);
 }
 

@@ -6,6 +6,8 @@
 #define FIRST_DELAY (20 * COBBLE_NS_PER_MS)
 #define SHORTEST_DELAY (2 * COBBLE_NS_PER_MS)
 #define DOWN_TIME (500 * COBBLE_NS_PER_MS)
+#define LONGEST_PAUSE (3 * COBBLE_NS_PER_SECOND)
+#define SILENCE_MEMORY COBBLE_NS_PER_SECOND
 
 /* Both are within a node's own patience: see docs/overload.md. */
 #define OVERLOAD_TIME (750 * COBBLE_NS_PER_MS)
@@ -16,6 +18,7 @@ enum {
     MAX_CREDIT = 16 * HEDGE_COST,
     /* A slow node gets under 1% of requests, which keeps it out of the 99th percentile. */
     PASSES_BETWEEN_PROBES = 256,
+    PROBES_OF_A_HUNG_NODE = 4,
 };
 
 /* Each outweighs all those before it. */
@@ -59,6 +62,18 @@ bool cobble_peer_is_swamped(const struct cobble_peer *peer, uint64_t time_left, 
                                                      cobble_min(time_left / 8, LONGEST_BACKLOG);
 }
 
+/* A node that nobody has lately listened to may be back, with its replies lying unread. */
+static bool is_silent(const struct cobble_peer *peer, uint64_t now) {
+    uint64_t seen_at = peer->silent_at;
+    return seen_at && now < seen_at + SILENCE_MEMORY;
+}
+
+bool cobble_peer_is_not_worth_waiting_for(const struct cobble_peer *peer, size_t place,
+                                          uint64_t now) {
+    return is_silent(peer, now) && now > LOAD(peer->silent_since) + LONGEST_PAUSE &&
+           cobble_min(place, LOAD(peer->outstanding)) > PROBES_OF_A_HUNG_NODE;
+}
+
 uint64_t cobble_replica_rank(const struct cobble_peer *peer, unsigned penalty,
                              enum cobble_standing standing, uint64_t key_hash) {
     uint64_t mixed = (key_hash ^ cobble_load_le(peer->id.bytes, 8)) * 0x9e3779b97f4a7c15;
@@ -98,6 +113,15 @@ void cobble_note_overload(struct cobble_peer *peer, uint64_t when) {
 
 void cobble_note_failure(struct cobble_peer *peer, uint64_t now) {
     STORE(peer->down_until, now + DOWN_TIME);
+}
+
+void cobble_note_silence(struct cobble_peer *peer, uint64_t now) {
+    if (!is_silent(peer, now)) STORE(peer->silent_since, now);
+    peer->silent_at = now; /* In order, or another thread might pair it with an old beginning. */
+}
+
+void cobble_forget_silence(struct cobble_peer *peer) {
+    if (LOAD(peer->silent_at)) STORE(peer->silent_at, 0);
 }
 
 void cobble_note_request(struct cobble_policy *policy, bool is_hedge) {

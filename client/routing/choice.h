@@ -23,6 +23,9 @@ struct cobble_peer {
 
     _Atomic uint64_t spacing_ns; /* Latency for each request that was outstanding, smoothed. */
     _Atomic uint64_t overloaded_until;
+
+    /* When its present silence was first and last seen. The last is 0 once it has spoken. */
+    _Atomic uint64_t silent_since, silent_at;
 };
 
 struct cobble_policy {
@@ -52,6 +55,11 @@ unsigned cobble_peer_penalty(struct cobble_peer *peer, struct cobble_par par, bo
 #define COBBLE_SWAMPED 2U
 bool cobble_peer_is_swamped(const struct cobble_peer *peer, uint64_t time_left, uint64_t now);
 
+/* Whether it has long been silent, and a request at this `place` among its outstanding ones is not
+ * one of the few that are needed to learn when it is back. */
+bool cobble_peer_is_not_worth_waiting_for(const struct cobble_peer *peer, size_t place,
+                                          uint64_t now);
+
 /* Lower is better. Among equal penalties the key decides, by rendezvous hashing, so that it warms
  * one cache and not three, and a node's coming or going moves only that node's keys. */
 uint64_t cobble_replica_rank(const struct cobble_peer *peer, unsigned penalty,
@@ -63,6 +71,8 @@ void cobble_note_waiting(struct cobble_peer *peer, uint64_t waited_ns); /* With 
 void cobble_note_spacing(struct cobble_peer *peer, uint64_t spacing_ns);
 void cobble_note_overload(struct cobble_peer *peer, uint64_t when);
 void cobble_note_failure(struct cobble_peer *peer, uint64_t now);
+void cobble_note_silence(struct cobble_peer *peer, uint64_t now);
+void cobble_forget_silence(struct cobble_peer *peer);
 
 /* Ordinary requests earn the credit that hedges spend. */
 void cobble_note_request(struct cobble_policy *policy, bool is_hedge);

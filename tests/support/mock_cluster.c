@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MAX_SOCKETS = 64, MAX_REPLIES = 1024 };
+enum { MAX_SOCKETS = 512, MAX_REPLIES = 1024 };
 
 struct mock_cluster mock;
 
