@@ -1,5 +1,7 @@
 #include "meta/tiling.h"
 
+#include "meta/deletions.h"
+
 static struct cobble_feature *find_feature(const struct cobble_features *features,
                                            const char *name) {
     for (size_t f = 0; f < features->count; f++)
@@ -85,6 +87,7 @@ static int define(struct cobble_arena *arena, struct cobble_features *features,
             *feature = wanted->items[f];
             feature->earliest = COBBLE_AFTER_ALL;
             feature->latest_missed = all.newest;
+            feature->unseen_columns = UINT64_MAX;
         }
         feature->since = wanted->items[f].since;
     }
@@ -98,15 +101,12 @@ static void note_events(struct cobble_features *features, const struct cobble_ti
         struct cobble_feature *feature = &features->items[f];
         if (f < tiling->feature_count && tiling->earliest < feature->earliest)
             feature->earliest = tiling->earliest;
+        if (f < tiling->feature_count) feature->unseen_columns &= tiling->unseen_columns[f];
         if (f >= tiling->feature_count && tiling->newest > feature->latest_missed)
             feature->latest_missed = tiling->newest;
     }
     if (tiling->newest > features->newest) features->newest = tiling->newest;
     features->set_aside += tiling->set_aside;
-}
-
-static bool is_file(const struct cobble_checkpoint *checkpoint) {
-    return strncmp(checkpoint->stream, COBBLE_FILE_STREAM, strlen(COBBLE_FILE_STREAM)) == 0;
 }
 
 /* Drops the checkpoints of files whose events no window can reach: sent again, they would add no
@@ -118,8 +118,8 @@ static void forget_old_files(struct cobble_version *version, const struct cobble
     for (size_t i = 0; i < feed->checkpoint_count; i++) {
         struct cobble_checkpoint checkpoint = feed->checkpoints[i];
         int64_t newest = (int64_t)checkpoint.mark;
-        if (!is_file(&checkpoint) || newest >= horizon * COBBLE_US_PER_MINUTE ||
-            cobble_feed_find(news, checkpoint.stream))
+        if (!cobble_stream_is(&checkpoint, COBBLE_FILE_STREAM) ||
+            newest >= horizon * COBBLE_US_PER_MINUTE || cobble_feed_find(news, checkpoint.stream))
             feed->checkpoints[kept++] = checkpoint;
     }
     feed->checkpoint_count = kept;
@@ -133,10 +133,12 @@ int cobble_tiling_advance(struct cobble_arena *arena, struct cobble_version *ver
     if (rc) return rc;
     version->feed.source = delivery->feed.source;
     version->feed.name = delivery->feed.name;
-    bool is_from_file = delivery->feed.checkpoint_count && is_file(delivery->feed.checkpoints);
+    bool is_from_file = delivery->feed.checkpoint_count &&
+                        cobble_stream_is(delivery->feed.checkpoints, COBBLE_FILE_STREAM);
     if (tiling->defined || is_from_file) version->feed.revision++;
     note_events(&version->features, tiling);
     forget_old_files(version, &delivery->feed);
+    cobble_deletions_forget(&version->feed);
     return COBBLE_OK;
 }
 

@@ -73,6 +73,24 @@ def test_bad_events_are_set_aside_and_counted_and_move_no_window():
     assert_holds(EVENTS)
 
 
+def test_a_column_that_no_event_has_is_named_and_leaves_its_features_partial_until_one_does():
+    def partial_after(**fields):
+        events.append(event(time=END + len(events)) | fields)
+        tiler.feed(json_lines(events[-1:]))
+        await_count(events)
+        return get(["a"]).lines[0]["partial"]
+
+    rare = feature("rare", "sum", ["1h"], column="price", where={"coupon": None})
+    definitions = defining(*SIMPLE["features"], rare, since="2020-01-01")
+    define(definitions)
+    tiler, events = start_tiler(), []
+    assert partial_after() == partial_after(price=5) == ["rare_1h"]
+    assert partial_after(coupon=None) == partial_after() == []
+    named = re.findall(r'field "(\w+)", so feature "rare"', tiler.end_input().finish().err)
+    assert named == ["price", "coupon"]
+    assert_holds(events, definitions=definitions)
+
+
 def test_a_bad_first_event_does_not_end_the_stream():
     define(SIMPLE)
     start_tiler().feed(b'me":1709294400}\n' + json_lines(EVENTS))
@@ -151,9 +169,35 @@ def test_a_pipe_sent_again_fills_in_what_a_rollback_dropped():
     assert_holds(EVENTS)
 
 
+def test_a_pipe_that_outlives_a_rebuild_from_its_own_rows_counts_once_when_sent_again():
+    define(SIMPLE)
+    tiler = start_tiler().feed(json_lines(EVENTS[:200]))
+    await_count(EVENTS[:200])
+    define(SIMPLE, "--replace", saved(EVENTS[:200]))
+    tiler.finish(send=json_lines(EVENTS[200:]))
+    assert "counted 0 events" in ingest("-", send=json_lines(EVENTS)).err
+    assert_holds(EVENTS)
+
+
 def test_an_event_just_ahead_of_the_clock_is_in_a_read_of_now():
     define(SIMPLE)
     soon = int(time.time() + 240) * SECOND
     ingest("-", send=json_lines([event(time=soon)]))
     assert time_of(status()["newest_event"]) == soon
     assert get(["a"], at=None).lines[0]["features"]["n_1h"] == 1
+
+
+@pytest.mark.parametrize("command", ["ingest", "define", "history"])
+def test_an_event_is_judged_by_the_clock_when_it_is_read(command):
+    define(SIMPLE)
+    os.mkfifo("log.jsonl")
+    arguments = {
+        "ingest": (*words("ingest", "t"), saved([event()])),
+        "define": (*words("define", "t"), saved(SIMPLE), "--replace"),
+        "history": ("features", "history", saved(SIMPLE), "--rows", saved([event()])),
+    }
+    reader = Process("cobble", *arguments[command], "log.jsonl")
+    with open("log.jsonl", "wb") as pipe:
+        time.sleep(0.01)  # So the event is over five minutes ahead of the command's start.
+        pipe.write(json_lines([event(time=time.time_ns() // 10**6 + 300_000)]))
+    assert "set aside" not in reader.finish().err
