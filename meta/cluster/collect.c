@@ -23,6 +23,8 @@ static int drop_a_dead_rebuild(struct cobble_catalogue *catalogue, struct cobble
     return cobble_catalogue_update(catalogue, &update, &commit, err);
 }
 
+/* The writer of an abandoned upload may only be paused, and finish it at any time. So that name is
+ * deleted again and again, ever more rarely. */
 static int delete_due_objects(struct cobble_pg *pg, const struct cobble_object_fs *fs,
                               size_t *deleted, struct cobble_error *err) {
     /* Pushing their time on keeps other collectors off them for a while. An upload that never
@@ -34,7 +36,7 @@ static int delete_due_objects(struct cobble_pg *pg, const struct cobble_object_f
         "  AND NOT EXISTS (SELECT FROM intents WHERE pin < retired) "
         "  AND EXISTS (SELECT FROM store WHERE id = $2 AND home = this_database()) "
         "LIMIT $1 FOR UPDATE SKIP LOCKED) "
-        "RETURNING id, delete_twice",
+        "RETURNING id, (abandoned_at > now() - interval '7 days') IS TRUE",
         cobble_pg_of(OBJECTS_AT_ONCE), cobble_pg_of(fs->store));
     if (rc) return rc;
 
@@ -50,8 +52,8 @@ static int delete_due_objects(struct cobble_pg *pg, const struct cobble_object_f
     struct cobble_error later; /* If this fails they are only deleted again. */
     if (again && done && *deleted)
         cobble_pg_run_alone(pg, &later,
-                            "WITH again AS (UPDATE objects SET delete_twice = false, "
-                            "  delete_after = now() + 6 * (SELECT grace FROM store) "
+                            "WITH again AS (UPDATE objects SET delete_after = now() + "
+                            "  greatest(6 * (SELECT grace FROM store), now() - abandoned_at) "
                             "  WHERE id = ANY ($1)) "
                             "DELETE FROM objects WHERE id = ANY ($2)",
                             cobble_pg_of(again), cobble_pg_of(done));
@@ -71,7 +73,7 @@ int cobble_collect(struct cobble_catalogue *catalogue, struct cobble_pg *pg, siz
         "DELETE FROM intents WHERE id IN (SELECT id FROM intents "
         "  WHERE greatest(renewed_at, pg_postmaster_start_time()) "
         "    < now() - (SELECT lease FROM store) FOR UPDATE SKIP LOCKED); "
-        "UPDATE objects SET intent = NULL, retired = 0, delete_after = now(), delete_twice = true "
+        "UPDATE objects SET intent = NULL, retired = 0, delete_after = now(), abandoned_at = now() "
         "WHERE intent IS NOT NULL AND NOT EXISTS (SELECT FROM intents WHERE id = intent); "
         "DELETE FROM updates WHERE made_at < now() - interval '7 days'; "
         "DELETE FROM commits WHERE made_at < now() - interval '30 days'");

@@ -127,25 +127,27 @@ def test_a_writer_paused_until_its_upload_is_collected_starts_again(s3_cluster):
     assert collected not in cluster.segments() and dump() == OLD
 
 
-def test_an_upload_that_lands_after_its_collection_is_swept_a_second_time(s3_cluster):
+def test_an_upload_that_lands_after_its_collection_is_swept_again(s3_cluster):
     cluster, s3, gate = s3_cluster, s3_cluster.s3_proxy(), Gate()
     s3.answer = lambda request: (gate.hold(), request.forward())
     loading = start_load(OLD, variables=s3.variables).end_input()
     gate.await_arrival()
     loading.kill()
-    cluster.init(lease=1, grace=1)
+    cluster.init(lease=1, grace=0)
 
     [upload] = s3.paths("PUT")
-    catalogue = cluster.postgres_proxy()  # The first sweep is noted twice, and is still the first.
-    catalogue.on_commit(b"SET delete_twice = false", catalogue.lose_reply)
+    catalogue = cluster.postgres_proxy()
+    catalogue.on_commit(b"now() - abandoned_at", catalogue.lose_reply)
     merger = cluster.add_merger(catalogue.store)
-    wait_until(lambda: cluster.sql("SELECT FROM objects WHERE retired = 0 AND NOT delete_twice"))
-    await_a_round_of_collection(cluster)
+    wait_until(lambda: cluster.s3.paths("DELETE").count(upload) >= 3)
     with merger.paused():
-        assert catalogue.losses == 1 and cluster.s3.paths("DELETE").count(upload) == 1
+        assert catalogue.losses == 1
         gate.open()
         wait_until(cluster.objects)
-    wait_until(lambda: not cluster.objects() and not cluster.sql("TABLE objects"))
+    wait_until(lambda: not cluster.objects())
+
+    age = "UPDATE objects SET abandoned_at = now() - interval '8 days', delete_after = now()"
+    wait_until(lambda: not cluster.sql(f"{age} RETURNING id"))
 
 
 def test_a_killed_replace_is_dropped_with_its_files(cluster):

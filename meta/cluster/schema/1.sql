@@ -90,7 +90,7 @@ CREATE TABLE objects (
     intent       uuid,
     retired      bigint,
     delete_after timestamptz,
-    delete_twice boolean NOT NULL DEFAULT false -- its upload may only be paused
+    abandoned_at timestamptz -- if it never became a table's
 );
 CREATE INDEX ON objects (intent) WHERE intent IS NOT NULL;
 CREATE INDEX ON objects (delete_after) WHERE retired IS NOT NULL;
