@@ -133,13 +133,18 @@ def test_an_upload_that_lands_after_its_collection_is_swept_again(s3_cluster):
     loading = start_load(OLD, variables=s3.variables).end_input()
     gate.await_arrival()
     loading.kill()
-    cluster.init(lease=1, grace=0)
+    cluster.init(lease=1, grace=1)
 
     [upload] = s3.paths("PUT")
     catalogue = cluster.postgres_proxy()
     catalogue.on_commit(b"now() - abandoned_at", catalogue.lose_reply)
     merger = cluster.add_merger(catalogue.store)
-    wait_until(lambda: cluster.s3.paths("DELETE").count(upload) >= 3)
+
+    def was_swept_thrice():
+        cluster.sql("UPDATE objects SET delete_after = now() WHERE retired = 0")
+        return cluster.s3.paths("DELETE").count(upload) >= 3
+
+    wait_until(was_swept_thrice)
     with merger.paused():
         assert catalogue.losses == 1
         gate.open()
