@@ -6,8 +6,14 @@
 /* The columns of the queries that yield pages. */
 enum { URL, FIELDS, CHUNKS, EMBEDDINGS, PRECISION, HAS_LEFT, PLACE, MARK };
 
-#define CONTENTS "c.*, (SELECT precision FROM destinations WHERE id = $1), (size = 0)::text"
+#define CONTENTS "c.*, (SELECT precision FROM destinations WHERE id = $1), has_left::text"
 #define FETCH_BYTES "(8 << 20)"
+
+/* What a page costs to fetch. It may have grown, or come back, since its export was queued. */
+#define SIZE_NOW(id, if_absent) \
+    "coalesce((SELECT size FROM members WHERE page = " id " AND destination = $1), " if_absent ")"
+#define EXPORT_SIZE SIZE_NOW("exports.page", "size") " AS size"
+#define TAKEDOWN_SIZE SIZE_NOW("id", "octet_length(url)") " AS size"
 
 int cobble_destination_read(struct cobble_destination *destination, struct cobble_error *err) {
     struct cobble_pg *home = destination->pillar->databases[COBBLE_HOME];
@@ -124,8 +130,10 @@ int cobble_stream_read(const struct cobble_destination *destination, size_t shar
     int rc = cobble_pg_fetch(
         pg, err,
         "SELECT " CONTENTS ", position::text, mark_of(queued_at)::text FROM ("
-        "  SELECT *, sum(size) OVER (ORDER BY position) - size AS before FROM exports"
-        "  WHERE (destination, shard) = ($1, $2) AND position BETWEEN $3 AND $4) e, "
+        "  SELECT *, sum(size) OVER (ORDER BY position) - size AS before FROM ("
+        "    SELECT position, queued_at, page, has_left, " EXPORT_SIZE " FROM exports"
+        "    WHERE (destination, shard) = ($1, $2) AND position BETWEEN $3 AND $4"
+        "    ORDER BY position) sized) e, "
         "contents($1, page) c WHERE before < least($5::bigint, " FETCH_BYTES
         ") ORDER BY e.position",
         cobble_pg_of(destination->id), cobble_pg_of(shard), cobble_pg_of(stream->position + 1),
@@ -156,7 +164,7 @@ static int scan(const struct cobble_destination *destination, struct cobble_pg *
     }
 }
 
-/* `pages` is a query for the columns `page` and `size`. */
+/* `pages` is a query for the columns `page`, `has_left` and `size`. */
 #define SCAN(pages)                                               \
     "SELECT " CONTENTS ", page::text FROM ("                      \
     "  SELECT *, sum(size) OVER (ORDER BY page) - size AS before" \
@@ -166,12 +174,12 @@ static int scan(const struct cobble_destination *destination, struct cobble_pg *
 int cobble_destination_scan(const struct cobble_destination *destination,
                             struct cobble_export_sink *sink, struct cobble_error *err) {
     static const char *const queries[] = {
-        SCAN("SELECT page, size FROM members "
+        SCAN("SELECT page, false AS has_left, size FROM members "
              "WHERE destination = $1 AND page > $2 AND chunks IS NOT NULL"),
-        SCAN("SELECT id AS page, 0 AS size FROM pages "
+        SCAN("SELECT id AS page, true AS has_left, " TAKEDOWN_SIZE " FROM pages "
              "WHERE id > $2 AND deleted_at IS NOT NULL AND crawled_at IS NULL"),
-        SCAN("SELECT DISTINCT page, size FROM exports "
-             "WHERE destination = $1 AND page > $2 AND size = 0"),
+        SCAN("SELECT DISTINCT ON (page) page, has_left, " EXPORT_SIZE " FROM exports "
+             "WHERE destination = $1 AND page > $2 AND has_left"),
     };
     int rc = COBBLE_OK;
     for (size_t d = 0; !rc && d < destination->pillar->database_count; d++) {

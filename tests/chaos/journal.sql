@@ -25,7 +25,7 @@ BEGIN
         INSERT INTO chaos.journal (kind, name, export)
         SELECT 'export', url, ARRAY[NEW.shard, NEW.position,
                                     extract(epoch FROM greatest(crawled_at, deleted_at)),
-                                    (NEW.size = 0)::integer]
+                                    NEW.has_left::integer]
         FROM pillar.pages WHERE id = NEW.page;
     ELSE
         INSERT INTO chaos.journal (kind) VALUES (TG_ARGV[0]);

@@ -10,6 +10,7 @@ from psycopg2.extensions import parse_dsn
 
 import programs
 from crawls import URLS, page, pages
+from pages import by_url
 from pillars import dump_pages
 from programs import MIB, PRINTING_PEAK_KIB, cobble, json_lines, run, wait_until
 
@@ -103,6 +104,44 @@ def test_a_rebuild_needs_no_more_memory_when_every_page_has_left_and_come_back(p
     assert dump_pages().keys() == set(urls)
     cobble("rollback", "store", "pages")
     assert dump_pages() == {}
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize("cause", ["late takedown", "comeback", "more metadata"])
+def test_no_reader_fetches_all_of_its_large_pages_at_once(make_pillar, cause):
+    pillar = make_pillar(shards=1)
+    pillar("destinations", "search", "--kind=index")
+    urls = [f"https://example.com/{n}" for n in range(64)]
+    text = "a" * (40 * MIB // len(urls))
+    bulk = {"title": text} if cause == "more metadata" else {"passages": [{"text": text}]}
+    large = [{"url": url, "crawled_at": 30, "passages": []} | bulk for url in urls]
+    small = [{"url": url, "crawled_at": 10, "passages": []} for url in urls]
+    takedowns = [{"url": url, "crawled_at": 20, "delete": True} for url in urls]
+    for name in "pages", "rebuilt":
+        pillar("destinations", name, "--no-embeddings")
+
+    def peak(*command):
+        out = cobble(*command, under=PRINTING_PEAK_KIB).out
+        return 1024 * int(out[-100:].split()[-1])
+
+    def peaks():
+        lorry = "lorry", pillar.url, "store", "--once", "--memory", 16 * MIB
+        return [
+            peak(*lorry, "pages"),
+            peak(*lorry, "rebuilt", "--rebuild"),
+            peak("pillar", "export", pillar.url, "search", "--limit", len(urls) + 1),
+        ]
+
+    pillar.put(small)
+    pillar.work()
+    idle = peaks()
+    steps = {"late takedown": [large, takedowns], "comeback": [takedowns, large]}
+    for rows in steps.get(cause, [[row | {"rank": 1} for row in small], large]):
+        pillar.put(rows)
+        pillar.work()
+    grown = [(now - before) // MIB for now, before in zip(peaks(), idle, strict=True)]
+    assert max(grown) < 28, "MiB, where the pages take 40"
+    assert dump_pages() == dump_pages(table="rebuilt") == by_url(large)
 
 
 def test_a_restored_table_goes_on_only_if_the_queue_reaches_it(pillar):

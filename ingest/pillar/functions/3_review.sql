@@ -115,7 +115,8 @@ CREATE OR REPLACE FUNCTION review(of_shard integer, ids uuid[], taken_down uuid[
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     WITH page AS MATERIALIZED (
-        SELECT p.id, p.review_at, newest.input AS metadata, s.names, s.until
+        SELECT p.id, p.review_at, newest.input AS metadata, s.names, s.until,
+               octet_length(p.url) AS url_size, octet_length(newest.fields) AS fields_size
         FROM pages p LEFT JOIN LATERAL (
                 SELECT input, fields FROM metadata WHERE page = p.id AND version IS NOT NULL
                 ORDER BY crawled_at DESC, version DESC LIMIT 1) newest ON true,
@@ -131,8 +132,8 @@ BEGIN
         SELECT page.id AS page, d.id AS destination, belongs, page.metadata, best.chunks,
                coalesce(best.models, '{}') AS models, coalesce(best.embeddings, '{}') AS embeddings,
                wanted_form AS form, coalesce(best.incomplete, true) AS incomplete,
-               coalesce(best.size, 0) AS size, m.page IS NOT NULL AS belonged,
-               m.incomplete AS was_incomplete,
+               url_size + CASE WHEN belongs THEN fields_size + coalesce(best.size, 0) ELSE 0 END AS size,
+               m.page IS NOT NULL AS belonged, m.incomplete AS was_incomplete,
                d.kind = 'table' AND page.id = ANY (taken_down) OR CASE
                    WHEN best.chunks IS NULL THEN m.chunks IS NOT NULL
                    ELSE (m.metadata, m.chunks, m.models, m.embeddings, m.form) IS DISTINCT FROM
@@ -163,7 +164,7 @@ BEGIN
         RETURNING s.destination, head - news.count AS before)
     INSERT INTO exports
     SELECT destination, of_shard, before + row_number() OVER (PARTITION BY destination), page,
-           CASE WHEN page = ANY (taken_down) THEN 0 ELSE size END, clock_timestamp()
+           size, chunks IS NULL OR page = ANY (taken_down), clock_timestamp()
     FROM judged JOIN counted USING (destination) WHERE changed;
 
     IF FOUND THEN NOTIFY pillar; END IF;

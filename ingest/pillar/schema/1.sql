@@ -192,7 +192,7 @@ CREATE TABLE members (
     chunks      bigint, -- null while there is nothing fit to export
     models      text[] NOT NULL,
     embeddings  bigint[] NOT NULL,
-    size        bigint NOT NULL,
+    size        bigint NOT NULL, -- of all that contents() gives
     form        text NOT NULL, -- the destination's generation and precision
     incomplete  boolean NOT NULL, -- it lacks a model, or a later crawl is waiting for its parts
     PRIMARY KEY (page, destination)
@@ -215,8 +215,9 @@ CREATE TABLE exports (
     shard       integer,
     position    bigint,
     page        uuid NOT NULL,
-    size        bigint NOT NULL, -- 0 if the page has left or had a takedown, even if it is there now
+    size        bigint NOT NULL,  -- of its contents() when this was queued
+    has_left    boolean NOT NULL, -- or had a takedown; it may be there now all the same
     queued_at   timestamptz NOT NULL,
     PRIMARY KEY (destination, shard, position)
 );
-CREATE INDEX ON exports (destination, page) WHERE size = 0; -- those that are leaving
+CREATE INDEX ON exports (destination, page) WHERE has_left;
