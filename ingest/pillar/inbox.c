@@ -89,7 +89,7 @@ static int read_letter(struct forwarding *forwarding, struct letter *letter,
     if (!rc && !row.key.size) rc = cobble_fail(err, COBBLE_INVALID, "the page is empty");
     if (!rc) rc = cobble_name_check("chunker", cobble_text(item->chunker), err);
     if (!rc) rc = cobble_item_of_row(item, &row, item->received_at, err);
-    if (!rc && *letter->chunker_fault && item->part != COBBLE_ITEM_DELETE)
+    if (!rc && *letter->chunker_fault && cobble_item_needs_chunker(item))
         rc = cobble_fail(err, COBBLE_INVALID, "%s", letter->chunker_fault);
     return rc ? rc : cobble_intake_vet(forwarding->intake, item, err);
 }

@@ -69,6 +69,12 @@ int cobble_item_of_row(struct cobble_item *item, const struct cobble_row *row, i
     return fault ? cobble_fail(err, COBBLE_INVALID, "%s", fault) : cobble_item_check(item, err);
 }
 
+bool cobble_item_needs_chunker(const struct cobble_item *item) {
+    if (item->part == COBBLE_ITEM_EMBEDDINGS)
+        return item->page->passage_count && !item->page->passages;
+    return item->part == COBBLE_ITEM_PAGE || item->part == COBBLE_ITEM_CHUNKS;
+}
+
 int cobble_item_check(const struct cobble_item *item, struct cobble_error *err) {
     if (cobble_text_has(item->url, '\0') || !cobble_is_utf8(item->url))
         return cobble_fail(err, COBBLE_INVALID, "a URL in Pillar is UTF-8, with no NUL");

@@ -38,6 +38,9 @@ int cobble_item_of_row(struct cobble_item *item, const struct cobble_row *row, i
 
 bool cobble_row_has_passages(const struct cobble_row *row); /* Even an empty list. */
 
+/* Whether it has a text, or embeddings that find theirs by its chunker and crawl. */
+bool cobble_item_needs_chunker(const struct cobble_item *item);
+
 /* Errors: INVALID or LIMIT if Pillar could not store it. */
 int cobble_item_check(const struct cobble_item *item, struct cobble_error *err);
 

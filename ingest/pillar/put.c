@@ -8,7 +8,8 @@ struct putting {
     struct cobble_put *put;
     struct cobble_pillar *pillar;
     struct cobble_intake *intake;
-    struct cobble_item item; /* Of the row that has just been vetted. */
+    struct cobble_item item;           /* Of the row that has just been vetted. */
+    struct cobble_error chunker_fault; /* For the first row that needs the chunker. */
     uint64_t uncommitted;
     uint64_t due; /* When act_if_due() next acts, or 0. */
 };
@@ -20,6 +21,8 @@ static int vet_row(struct cobble_row_sink *sink, const struct cobble_row *row,
     int64_t now = (int64_t)clock->unix_ms(clock) * 1000;
     putting->item = (struct cobble_item){putting->put->part, .chunker = putting->put->chunker};
     int rc = cobble_item_of_row(&putting->item, row, now, err);
+    if (!rc && putting->chunker_fault.code && cobble_item_needs_chunker(&putting->item))
+        rc = cobble_fail_with(err, &putting->chunker_fault);
     return rc ? rc : cobble_intake_vet(putting->intake, &putting->item, err);
 }
 
@@ -83,10 +86,15 @@ static int read_files(struct putting *putting, struct cobble_file_rows *files,
     return rc ? rc : cobble_file_rows_judge(files, put->queued || putting->uncommitted, err);
 }
 
-static int check_chunker(struct cobble_pg *home, const char *chunker, struct cobble_error *err) {
+/* A name that was given is refused at once. Without one, the rows may turn out to need none. */
+static int check_chunker(struct putting *putting, struct cobble_error *err) {
+    struct cobble_pg *home = putting->pillar->databases[COBBLE_HOME];
+    const char *chunker = putting->put->chunker;
     int rc = cobble_pg_run_alone(home, err, "SELECT chunker_fault($1)", cobble_pg_of(chunker));
     if (rc || !*cobble_pg_text(home, 0, 0)) return rc;
-    return cobble_fail(err, COBBLE_INVALID, "%s", cobble_pg_text(home, 0, 0));
+    cobble_fail(&putting->chunker_fault, COBBLE_NOT_FOUND, "%s", cobble_pg_text(home, 0, 0));
+    if (strcmp(chunker, COBBLE_DEFAULT_CHUNKER) == 0) return COBBLE_OK;
+    return cobble_fail_with(err, &putting->chunker_fault);
 }
 
 int cobble_pillar_put(struct cobble_pillar *pillar, struct cobble_put *put,
@@ -94,13 +102,13 @@ int cobble_pillar_put(struct cobble_pillar *pillar, struct cobble_put *put,
     struct cobble_buffer rejects = {0};
     struct putting putting = {
         {add_row, files->rejects ? &rejects : NULL, .vet = vet_row}, put, pillar};
-    int rc = put->is_new_chunker ? COBBLE_OK
-                                 : check_chunker(pillar->databases[COBBLE_HOME], put->chunker, err);
+    int rc = put->is_new_chunker ? COBBLE_OK : check_chunker(&putting, err);
     if (!rc) rc = cobble_intake_begin(pillar, false, &putting.intake, err);
     if (!rc) rc = read_files(&putting, files, err);
 
     /* A stream cannot be read again, so the rows before a bad one must not be lost with it. */
-    bool met_bad_row = put->is_stream && (rc == COBBLE_INVALID || rc == COBBLE_LIMIT);
+    bool met_bad_row =
+        put->is_stream && (rc == COBBLE_INVALID || rc == COBBLE_LIMIT || rc == COBBLE_NOT_FOUND);
     bool commits = rc ? met_bad_row && putting.intake && putting.uncommitted
                       : putting.uncommitted || !put->queued;
     struct cobble_error failure;

@@ -170,6 +170,53 @@ def test_a_first_chunker_may_have_any_name(make_pillar, way, destination_first):
     assert pillar.deliver() == pages(version=2)
 
 
+@pytest.mark.parametrize("way", ["file", "sql"])
+def test_a_forgotten_chunker_is_refused_only_where_it_is_needed(make_pillar, way):
+    pillar = make_pillar()
+    wanted = pages(crawled_at=10)
+    pillar.put(wanted.values(), "--chunker=mine")
+    pillar("destinations", "pages", "--chunker=mine")
+    assert pillar("destinations", "search", "--kind=index").lines[0]["chunker"] == "mine"
+    assert pillar.deliver() == wanted
+
+    def put(row, part, status=0):
+        if way == "file":
+            return pillar.put([row], "--part", part, status=status).err
+        pillar.put_by_sql([row], part)
+        pillar.work()
+        aside = pillar("show", "--forget").lines
+        assert len(aside) == status
+        return "".join(line["reason"] for line in aside)
+
+    newer = page(URLS[0], 2, title="new")
+    textless = {"url": URLS[0], "crawled_at": 10, "passages": [{"embedding": [1, 2, 3]}] * 2}
+    for row, part in (newer, "page"), (newer, "chunks"), (textless, "embeddings"):
+        refusal = put(row, part, status=1)
+        assert 'no chunker "default"' in refusal and "has: mine" in refusal
+
+    put({"url": URLS[1], "delete": True}, "page")
+    del wanted[URLS[1]]
+    put({"url": URLS[2], "title": "new"}, "metadata")
+    wanted[URLS[2]] = page(URLS[2], title="new")
+    wanted[URLS[3]]["passages"][0]["embedding"] = [1, 2, 3]
+    put(wanted[URLS[3]], "embeddings")
+    assert pillar.deliver() == wanted
+
+
+def test_a_stream_ends_at_a_forgotten_chunker_and_keeps_the_rows_before(make_pillar):
+    pillar = make_pillar()
+    pillar.put(pages().values(), "--chunker=mine")
+    pillar("destinations", "pages")
+    rows = [{"url": URLS[0], "delete": True}, page(URLS[1], 2, title="new")]
+    assert pillar.put(rows, "--stream", "--rejects=bad", status=1).lines == [{"queued": 1}]
+    assert pillar.deliver() == pages(URLS[1:])
+
+    pillar("destinations", "trial", "--chunker=second")
+    assert "mine, second" in pillar("destinations", "third", status=1).err
+    pillar.put([page(URLS[1], 2)], "--new-chunker=default")
+    assert pillar("destinations", "third").lines[0]["chunker"] == "default"
+
+
 def test_a_page_does_not_give_up_one_model_for_another_that_is_taken_too(pillar):
     pillar("destinations", "pages", "--model", "default", "--model", "large")
     pillar.put([page(URLS[0])])

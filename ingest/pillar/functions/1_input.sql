@@ -79,16 +79,18 @@ BEGIN
     END IF;
 END $$;
 
--- Why passages may not be put by this chunker; or null. Under a misspelt name they would reach no
--- reader, though their page's metadata would. A Pillar that knows no name yet takes any.
+CREATE OR REPLACE FUNCTION known_chunkers() RETURNS text[] LANGUAGE sql STABLE
+AS 'SELECT ARRAY(SELECT name FROM chunkers UNION SELECT chunker FROM destinations ORDER BY 1)';
+
+-- Why passages may not be put by this chunker; or null. Under a misspelt or forgotten name they would
+-- reach no reader, though their page's metadata would. A Pillar that knows no name yet takes any.
 CREATE OR REPLACE FUNCTION chunker_fault(given text) RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    known text[];
+    known text[] := known_chunkers();
 BEGIN
-    IF given = 'default' THEN RETURN NULL; END IF;
-    known := ARRAY(SELECT name FROM chunkers UNION SELECT chunker FROM destinations ORDER BY 1);
     IF known = '{}' OR given = ANY (known) THEN RETURN NULL; END IF;
-    RETURN format('there is no chunker "%s"; `cobble pillar put --new-chunker` begins one; Pillar has: %s',
+    RETURN format('there is no chunker "%s"; name one with --chunker, or begin one with '
+                  '`cobble pillar put --new-chunker`; Pillar has: %s',
                   given, array_to_string(known, ', '));
 END $$;
 

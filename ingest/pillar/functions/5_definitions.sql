@@ -34,6 +34,19 @@ BEGIN
     RETURN ARRAY[coalesce(known[1], 'default')];
 END $$;
 
+-- A destination that took "default" unasked would let in the puts that forget their chunker.
+CREATE OR REPLACE FUNCTION default_chunker() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    known text[] := known_chunkers();
+BEGIN
+    IF chunker_fault('default') IS NULL THEN RETURN 'default'; END IF;
+    IF cardinality(known) > 1 THEN
+        RAISE 'there are several chunkers, so name one with `cobble pillar destinations --chunker`: %',
+            array_to_string(known, ', ');
+    END IF;
+    RETURN known[1];
+END $$;
+
 -- A null leaves that setting as it is. Lists have commas between; '' is every page, or no model.
 CREATE OR REPLACE FUNCTION define_destination(its_name text, its_kind text, its_subsets text,
     its_chunker text, its_models text, its_precision text, afresh boolean)
@@ -43,7 +56,8 @@ DECLARE
 BEGIN
     IF NOT EXISTS (SELECT FROM destinations WHERE name = its_name) THEN
         INSERT INTO destinations (name, kind, chunker, models, precision)
-        VALUES (its_name, coalesce(its_kind, 'table'), coalesce(its_chunker, 'default'), '{}', 'f32');
+        VALUES (its_name, coalesce(its_kind, 'table'), coalesce(its_chunker, default_chunker()),
+                '{}', 'f32');
         IF its_models IS NULL AND its_kind IS DISTINCT FROM 'index' THEN
             its_models := array_to_string(default_models(), ',');
         END IF;
