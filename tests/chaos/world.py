@@ -180,7 +180,8 @@ class World:
         for number, node in enumerate(self.nodes):
             arguments = "node", self.url("node"), node.disk / "node", f"--zone={number % 3}"
             memory = f"--cache={number % 2 * 4}M", "--row-cache=4M", "--scrub-rate=2M"
-            self.add_service(node, *arguments, *serving(node), *memory)
+            has_no_room_to_join = r'NODE\.tmp": No space left'  # On a new disk that is full.
+            self.add_service(node, *arguments, *serving(node), *memory, excuse=has_no_room_to_join)
         state = f"--state={self.router.disk}/routes"
         self.add_service(self.router, "router", self.url("router"), state, *serving(self.router))
         for host in self.chores:
