@@ -1,6 +1,7 @@
 #include "format/manifest.h"
 
 #include "format/decoder.h"
+#include "format/notes.h"
 #include "format/vector.h"
 
 #include <stdlib.h>
@@ -199,6 +200,14 @@ static void decode_models(struct cobble_decoder *decoder, struct cobble_models *
     }
 }
 
+static void check_notes(struct cobble_decoder *decoder, struct cobble_slice notes) {
+    const uint8_t *bytes = notes.data;
+    cobble_expect(decoder, notes.size % COBBLE_NOTE_SIZE == 0, "a note of a delete is cut short");
+    for (size_t at = COBBLE_NOTE_SIZE; at + COBBLE_NOTE_SIZE <= notes.size; at += COBBLE_NOTE_SIZE)
+        cobble_expect(decoder, cobble_note_compare(bytes + at - COBBLE_NOTE_SIZE, bytes + at) <= 0,
+                      "the notes of deletes are out of order");
+}
+
 static void decode_feed(struct cobble_decoder *decoder, struct cobble_feed *feed) {
     feed->source = cobble_take_id(&decoder->cursor);
     if (!cobble_is_fed(feed)) return;
@@ -216,6 +225,8 @@ static void decode_feed(struct cobble_decoder *decoder, struct cobble_feed *feed
         if (detail)
             cobble_slice_copy(detail, cobble_take(&decoder->cursor, checkpoints[i].detail.size));
         checkpoints[i].detail.data = detail;
+        if (cobble_stream_is(&checkpoints[i], COBBLE_DELETED_STREAM))
+            check_notes(decoder, checkpoints[i].detail);
         cobble_expect(decoder,
                       i == 0 || strcmp(checkpoints[i - 1].stream, checkpoints[i].stream) < 0,
                       "the checkpoints are out of order");

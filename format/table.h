@@ -45,6 +45,10 @@ struct cobble_checkpoint {
     struct cobble_slice detail; /* Anything else that its writer needs. */
 };
 
+static inline bool cobble_stream_is(const struct cobble_checkpoint *checkpoint, const char *kind) {
+    return strncmp(checkpoint->stream, kind, strlen(kind)) == 0;
+}
+
 /* The one kind of writer that fills a version, if it has one. It is committed with each batch. */
 struct cobble_feed {
     struct cobble_id source; /* Zeros for a version that users load. */

@@ -169,7 +169,9 @@ struct cobble_matrix {
     const double *f64; /* One of these two is NULL. */
     const float *f32;
     size_t column_count;
-    const uint8_t *partial;  /* For each column, 1 if its window starts before its events do. */
+    /* For each column, 1 if its window starts before its events do, or if its feature uses a field
+     * that no event has had. */
+    const uint8_t *partial;
     int64_t newest_event_us; /* INT64_MIN if the table has none. */
     int windows_reach_it;    /* If not, every window is empty: the events have stopped coming. */
 };

@@ -13,8 +13,8 @@ static int alter(const struct cobble_load *load,
 
 static int roll_back(void *context, struct cobble_arena *arena, struct cobble_table *table,
                      struct cobble_error *err) {
-    (void)context, (void)arena;
-    return cobble_table_rollback(table, err);
+    (void)context;
+    return cobble_table_rollback(arena, table, err);
 }
 
 int cobble_rollback(const struct cobble_load *load, uint64_t *commit, struct cobble_error *err) {

@@ -220,7 +220,11 @@ static int commit_batch(void *context, struct cobble_arena *arena, struct cobble
     int rc = apply_settings(transaction, table, err);
     if (rc) return rc;
     if (transaction->building) return cobble_rebuild_go_live(arena, table, commit, err);
-    return cobble_table_commit(arena, table, commit, err);
+    rc = cobble_table_commit(arena, table, commit, err);
+    for (size_t v = 0; v < COBBLE_MAX_VERSIONS; v++)
+        transaction->lacks_notes[v] = commit->deletes.segment_count &&
+                                      cobble_deletions_are_incomplete(&table->versions[v].feed);
+    return rc;
 }
 
 static int stage(void *context, struct cobble_arena *arena, struct cobble_table *table,
@@ -252,6 +256,20 @@ static int commit_version(struct cobble_transaction *transaction, bool has_schem
     return rc;
 }
 
+static void log_lack_of_notes(const struct cobble_transaction *transaction) {
+    static const char *const names[COBBLE_MAX_VERSIONS] = {
+        [COBBLE_LIVE] = "live version",
+        [COBBLE_PREVIOUS] = "version kept for rollback",
+        [COBBLE_BUILDING] = "version being built"};
+    for (size_t v = 0; v < COBBLE_MAX_VERSIONS; v++)
+        if (transaction->lacks_notes[v])
+            cobble_log(transaction->load->log,
+                       "the %s is behind in Kafka, and could not note every delete; a tiler on it "
+                       "will stop rather than bring entities back, so keep their keys to delete "
+                       "them again",
+                       names[v]);
+}
+
 int cobble_transaction_commit(struct cobble_transaction *transaction,
                               struct cobble_load_result *result, struct cobble_error *err) {
     cobble_totals_add(&result->written, &transaction->commit.run, COBBLE_ALL_HASHES);
@@ -266,6 +284,7 @@ int cobble_transaction_commit(struct cobble_transaction *transaction,
     for (;;) {
         int rc = extract_deletes(transaction, result->written, err);
         if (!rc) rc = update(transaction, commit_batch, &result->commit, err);
+        if (!rc) log_lack_of_notes(transaction);
         /* A feed's writer makes its batch again from its source, and a job runs its tasks again. */
         if (rc != COBBLE_CONFLICT || transaction->overtaken || transaction->commit.delivery ||
             transaction->gathered)

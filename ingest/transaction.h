@@ -22,6 +22,7 @@ struct cobble_transaction {
     struct cobble_run deleted_before; /* Tombstones for the version kept for rollback alone. */
     bool gathered; /* Others have handed over the commit's run and deletes, so they are not here. */
     bool has_waited, overtaken;
+    bool lacks_notes[COBBLE_MAX_VERSIONS]; /* Of deletes, after this one. */
 };
 
 /* A feed's writer gives a `delivery`, which names the feed now and is filled in by the commit.

@@ -1,71 +1,80 @@
+/* The checkpoint named DELETED has notes of an entity and a commit. A fence is a checkpoint too:
+ * its position is the offset reached, its mark the table's newest event then, and its notes are of
+ * a commit and an offset. */
 #include "meta/deletions.h"
 
+#include "format/notes.h"
 #include "meta/tiling.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The checkpoint of this name lists the entities. Each partition's, its fence, adds a hash to it.
- */
-#define DELETED "deleted:"
+#define DELETED COBBLE_DELETED_STREAM
+#define UNLISTED UINT64_MAX /* In a fence, stands for the commits whose entities are unknown. */
 
-/* Both kinds hold notes: pairs of a key and a value, sorted by both. */
-enum { NOTE_SIZE = 16 };
-
-static uint64_t key_of(const void *note) {
-    return cobble_load_le(note, 8);
-}
-
-static uint64_t value_of(const void *note) {
-    return cobble_load_le((const uint8_t *)note + 8, 8);
-}
-
-static int compare_notes(const void *a, const void *b) {
-    if (key_of(a) != key_of(b)) return key_of(a) < key_of(b) ? -1 : 1;
-    return (value_of(a) > value_of(b)) - (value_of(a) < value_of(b));
-}
+/* Notes */
 
 /* The last note whose key is at most `key`, or NULL. */
 static const uint8_t *note_up_to(struct cobble_slice notes, uint64_t key) {
     const uint8_t *first = notes.data;
-    size_t low = 0, high = notes.size / NOTE_SIZE;
+    size_t low = 0, high = notes.size / COBBLE_NOTE_SIZE;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (key_of(first + middle * NOTE_SIZE) <= key)
+        if (cobble_note_key(first + middle * COBBLE_NOTE_SIZE) <= key)
             low = middle + 1;
         else
             high = middle;
     }
-    return low ? first + (low - 1) * NOTE_SIZE : NULL;
+    return low ? first + (low - 1) * COBBLE_NOTE_SIZE : NULL;
 }
 
 static bool add_notes(struct cobble_arena *arena, struct cobble_slice *notes, const uint64_t *keys,
                       size_t count, uint64_t value) {
-    uint8_t *all = cobble_arena_copy(arena, *notes, count * NOTE_SIZE);
+    uint8_t *all = cobble_arena_copy(arena, *notes, count * COBBLE_NOTE_SIZE);
     if (!all) return false;
-    for (size_t i = 0; i < count; i++, notes->size += NOTE_SIZE)
+    for (size_t i = 0; i < count; i++, notes->size += COBBLE_NOTE_SIZE)
         cobble_store_le(cobble_store_le(all + notes->size, keys[i], 8), value, 8);
-    qsort(all, notes->size / NOTE_SIZE, NOTE_SIZE, compare_notes);
+    qsort(all, notes->size / COBBLE_NOTE_SIZE, COBBLE_NOTE_SIZE, cobble_note_compare);
     notes->data = all;
     return true;
 }
 
 static uint64_t offset_at(struct cobble_slice offsets_by_commit, uint64_t commit) {
     const uint8_t *note = note_up_to(offsets_by_commit, commit);
-    return note ? value_of(note) : 0;
+    return note ? cobble_note_value(note) : 0;
 }
 
-struct fence_name {
-    char text[sizeof DELETED + 16];
+static uint64_t unknown_before(struct cobble_slice offsets_by_commit) {
+    const uint8_t *last = note_up_to(offsets_by_commit, UNLISTED);
+    return last && cobble_note_key(last) == UNLISTED ? cobble_note_value(last) : 0;
+}
+
+static bool note_offset(struct cobble_arena *arena, struct cobble_checkpoint *fence,
+                        uint64_t commit) {
+    if (fence->position <= offset_at(fence->detail, commit) && commit != UNLISTED) return true;
+    if (commit == UNLISTED && unknown_before(fence->detail)) fence->detail.size -= COBBLE_NOTE_SIZE;
+    return add_notes(arena, &fence->detail, &commit, 1, fence->position);
+}
+
+/* Fences */
+
+enum { FENCE_PREFIX_SIZE = sizeof DELETED - 1 + 16 };
+
+struct name {
+    char text[UINT8_MAX + 1];
 };
 
 /* Offsets mean nothing in another cluster, even for a topic of the same name. */
-static struct fence_name fence_name(const char *stream, uint64_t cluster) {
-    struct fence_name name;
-    snprintf(name.text, sizeof name.text, DELETED "%016" PRIx64,
-             cobble_checksum(cobble_text(stream), cluster));
+static struct name fence_name(const char *stream, uint64_t cluster) {
+    struct name name;
+    snprintf(name.text, sizeof name.text, DELETED "%016" PRIx64 "%s", cluster,
+             stream + strlen(COBBLE_KAFKA_STREAM));
     return name;
+}
+
+static bool is_fence(const struct cobble_checkpoint *checkpoint) {
+    return cobble_stream_is(checkpoint, DELETED) && strlen(checkpoint->stream) > FENCE_PREFIX_SIZE;
 }
 
 static struct cobble_checkpoint find(const struct cobble_feed *feed, const char *stream) {
@@ -73,65 +82,120 @@ static struct cobble_checkpoint find(const struct cobble_feed *feed, const char 
     return found ? *found : (struct cobble_checkpoint){stream};
 }
 
-static bool lags(const struct cobble_feed *feed, const struct cobble_checkpoint *live) {
-    if (!cobble_stream_is(live, COBBLE_KAFKA_STREAM)) return false;
-    const struct cobble_checkpoint *own = cobble_feed_find(feed, live->stream);
-    return !own || (own->mark == live->mark && own->position < live->position);
+/* Sets `*offset` to the feed's own in the fence's partition. False if it can never read that,
+ * because it has taken the topic from another cluster. */
+static bool can_read(const struct cobble_feed *feed, const struct cobble_checkpoint *fence,
+                     uint64_t *offset) {
+    struct name stream;
+    snprintf(stream.text, sizeof stream.text, COBBLE_KAFKA_STREAM "%s",
+             fence->stream + FENCE_PREFIX_SIZE);
+    struct cobble_checkpoint own = find(feed, stream.text);
+    bool can = !own.position || strcmp(fence_name(own.stream, own.mark).text, fence->stream) == 0;
+    *offset = can ? own.position : 0;
+    return can;
 }
 
-static size_t count_notes(const struct cobble_feed *feed) {
-    size_t size = 0;
-    for (size_t i = 0; i < feed->checkpoint_count; i++)
+static bool takes_notes(const struct cobble_feed *feed, const struct cobble_checkpoint *fence) {
+    uint64_t offset;
+    return is_fence(fence) && can_read(feed, fence, &offset) && offset < fence->position;
+}
+
+static int compare_fences(const void *a, const void *b) {
+    const struct cobble_checkpoint *left = a, *right = b;
+    int order = strcmp(left->stream, right->stream);
+    return order ? order : (left->position < right->position) - (left->position > right->position);
+}
+
+int cobble_deletions_inherit(struct cobble_arena *arena, struct cobble_table *table,
+                             enum cobble_role role, struct cobble_error *err) {
+    const struct cobble_version *live = &table->versions[COBBLE_LIVE];
+    struct cobble_feed *feed = &table->versions[role].feed;
+    if (table->kind != COBBLE_KIND_TILES) return COBBLE_OK;
+    struct cobble_checkpoint *fences =
+        cobble_arena_alloc(arena, live->feed.checkpoint_count, sizeof *fences);
+    if (!fences) return cobble_fail_memory(err);
+
+    size_t count = 0;
+    for (size_t i = 0; i < live->feed.checkpoint_count; i++) {
+        struct cobble_checkpoint fence = live->feed.checkpoints[i];
+        if (cobble_stream_is(&fence, COBBLE_KAFKA_STREAM)) {
+            struct name name = fence_name(fence.stream, fence.mark);
+            fence.mark = (uint64_t)live->features.newest;
+            if (!(fence.stream = cobble_arena_copy(arena, cobble_text(name.text), 1)))
+                return cobble_fail_memory(err);
+        }
+        if (!is_fence(&fence)) continue;
+        uint64_t offset;
+        can_read(feed, &fence, &offset);
+        struct cobble_checkpoint old = find(feed, fence.stream);
+        if (fence.position <= cobble_max(offset, old.position)) continue;
+        if (old.position && (int64_t)old.mark > (int64_t)fence.mark) fence.mark = old.mark;
+        fence.detail = old.detail;
+        fences[count++] = fence;
+    }
+
+    /* The live version may have both a checkpoint and a fence, and then the higher sorts first. */
+    qsort(fences, count, sizeof *fences, compare_fences);
+    struct cobble_feed news = {.checkpoints = fences};
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || strcmp(fences[i - 1].stream, fences[i].stream) != 0)
+            fences[news.checkpoint_count++] = fences[i];
+    return cobble_checkpoints_move(arena, feed, &news, false, err);
+}
+
+static int note_in(struct cobble_arena *arena, struct cobble_feed *feed,
+                   struct cobble_deleted deleted, uint64_t commit, struct cobble_error *err) {
+    size_t lagging = 0, notes = 0;
+    for (size_t i = 0; i < feed->checkpoint_count; i++) {
+        lagging += takes_notes(feed, &feed->checkpoints[i]);
         if (cobble_stream_is(&feed->checkpoints[i], DELETED))
-            size += feed->checkpoints[i].detail.size;
-    return size / NOTE_SIZE;
+            notes += feed->checkpoints[i].detail.size / COBBLE_NOTE_SIZE;
+    }
+    if (!lagging) return COBBLE_OK;
+    bool has_room = deleted.hashes && notes + deleted.count + lagging <= COBBLE_MOST_DELETION_NOTES;
+
+    struct cobble_checkpoint entities = find(feed, DELETED);
+    entities.position = commit;
+    if (has_room && !add_notes(arena, &entities.detail, deleted.hashes, deleted.count, commit))
+        return cobble_fail_memory(err);
+    struct cobble_feed news = {.checkpoints = &entities, .checkpoint_count = 1};
+    int rc = cobble_checkpoints_move(arena, feed, &news, false, err);
+    for (size_t i = 0; !rc && i < feed->checkpoint_count; i++)
+        if (takes_notes(feed, &feed->checkpoints[i]) &&
+            !note_offset(arena, &feed->checkpoints[i], has_room ? commit : UNLISTED))
+            rc = cobble_fail_memory(err);
+    return rc;
 }
 
-/* A fence never moves back: what any version had counted before a delete is older than it. */
-static bool raise_fence(struct cobble_arena *arena, const struct cobble_feed *feed,
-                        const struct cobble_checkpoint *live, uint64_t commit, bool has_room,
-                        struct cobble_checkpoint *fence) {
-    struct fence_name name = fence_name(live->stream, live->mark);
-    *fence = find(feed, name.text);
-    if (!(fence->stream = cobble_arena_copy(arena, cobble_text(name.text), 1))) return false;
-    if (!has_room) fence->position = cobble_max(fence->position, live->position);
-    return !has_room || live->position <= offset_at(fence->detail, commit) ||
-           add_notes(arena, &fence->detail, &commit, 1, live->position);
+int cobble_deletions_note(struct cobble_arena *arena, struct cobble_table *table,
+                          struct cobble_deleted deleted, struct cobble_error *err) {
+    int rc = COBBLE_OK;
+    for (enum cobble_role role = 0; !rc && role < COBBLE_MAX_VERSIONS; role++) {
+        if (!table->versions[role].number) continue;
+        rc = cobble_deletions_inherit(arena, table, role, err);
+        if (!rc) rc = note_in(arena, &table->versions[role].feed, deleted, table->commit, err);
+    }
+    return rc;
 }
 
-static int compare_streams(const void *a, const void *b) {
-    return strcmp(((const struct cobble_checkpoint *)a)->stream,
-                  ((const struct cobble_checkpoint *)b)->stream);
-}
-
-int cobble_deletions_note(struct cobble_arena *arena, struct cobble_version *version,
-                          const struct cobble_feed *live, struct cobble_deleted deleted,
-                          uint64_t commit, struct cobble_error *err) {
-    struct cobble_feed *feed = &version->feed;
-    size_t lagging = 0;
-    for (size_t i = 0; i < live->checkpoint_count; i++)
-        lagging += lags(feed, &live->checkpoints[i]);
-    if (!version->number || !lagging) return COBBLE_OK;
-    bool has_room =
-        deleted.hashes && count_notes(feed) + deleted.count + lagging <= COBBLE_MOST_DELETION_NOTES;
-
-    struct cobble_checkpoint *news = cobble_arena_alloc(arena, 1 + lagging, sizeof *news);
-    if (!news) return cobble_fail_memory(err);
-    size_t count = 1;
-    *news = find(feed, DELETED);
-    news->position = commit;
-    bool has_memory =
-        !has_room || add_notes(arena, &news->detail, deleted.hashes, deleted.count, commit);
-    for (size_t i = 0; has_memory && i < live->checkpoint_count; i++)
-        if (lags(feed, &live->checkpoints[i]))
-            has_memory =
-                raise_fence(arena, feed, &live->checkpoints[i], commit, has_room, &news[count++]);
-    if (!has_memory) return cobble_fail_memory(err);
-
-    qsort(news, count, sizeof *news, compare_streams);
-    return cobble_checkpoints_move(
-        arena, feed, &(struct cobble_feed){.checkpoints = news, .checkpoint_count = count}, false,
-        err);
+int cobble_deletions_lower(struct cobble_arena *arena, struct cobble_table *table,
+                           const struct cobble_shortfall *shortfall, struct cobble_error *err) {
+    const struct cobble_feed *live = &table->versions[COBBLE_LIVE].feed;
+    /* Otherwise another tiler has lowered it, and may since have read beyond this end. */
+    if (cobble_deletions_in(live, shortfall->stream, shortfall->cluster).reached !=
+        shortfall->reached)
+        return COBBLE_OK;
+    struct name name = fence_name(shortfall->stream, shortfall->cluster);
+    for (size_t v = 0; v < COBBLE_MAX_VERSIONS; v++) {
+        struct cobble_checkpoint *fence =
+            (struct cobble_checkpoint *)cobble_feed_find(&table->versions[v].feed, name.text);
+        if (!fence) continue;
+        bool had_notes = fence->detail.size;
+        fence->position = shortfall->end;
+        fence->detail.size = 0;
+        if (had_notes && !note_offset(arena, fence, UNLISTED)) return cobble_fail_memory(err);
+    }
+    return COBBLE_OK;
 }
 
 static void drop(struct cobble_feed *feed, const struct cobble_checkpoint *checkpoint) {
@@ -140,35 +204,49 @@ static void drop(struct cobble_feed *feed, const struct cobble_checkpoint *check
             (--feed->checkpoint_count - at) * sizeof *checkpoint);
 }
 
-/* Fences sort before Kafka's checkpoints, so dropping one brings the next of those to place `i`. */
-void cobble_deletions_forget(struct cobble_feed *feed) {
-    const struct cobble_checkpoint *entities = cobble_feed_find(feed, DELETED);
-    if (!entities) return;
-    for (size_t i = 0; i < feed->checkpoint_count;) {
-        struct cobble_checkpoint own = feed->checkpoints[i];
-        const struct cobble_checkpoint *fence =
-            cobble_stream_is(&own, COBBLE_KAFKA_STREAM)
-                ? cobble_feed_find(feed, fence_name(own.stream, own.mark).text)
-                : NULL;
-        if (fence &&
-            own.position >= cobble_max(fence->position, offset_at(fence->detail, UINT64_MAX)))
+/* A table that has left a topic never passes its fences. But once no window can reach the events
+ * behind one, replaying them would add no tile. */
+void cobble_deletions_forget(struct cobble_version *version) {
+    struct cobble_feed *feed = &version->feed;
+    int64_t horizon = cobble_features_horizon(&version->features) * COBBLE_US_PER_MINUTE;
+    bool has_notes = false;
+    for (size_t i = feed->checkpoint_count; i-- > 0;) {
+        struct cobble_checkpoint *fence = &feed->checkpoints[i];
+        uint64_t offset;
+        if (!is_fence(fence)) continue;
+        if (!can_read(feed, fence, &offset) ||
+            offset >=
+                cobble_max(unknown_before(fence->detail), offset_at(fence->detail, UNLISTED - 1)))
+            fence->detail.size = 0;
+        if (offset >= fence->position || (int64_t)fence->mark < horizon)
             drop(feed, fence);
         else
-            i++;
+            has_notes |= fence->detail.size > 0;
     }
-    bool is_last = entities + 1 == feed->checkpoints + feed->checkpoint_count;
-    if (is_last || !cobble_stream_is(entities + 1, DELETED)) drop(feed, entities);
+    const struct cobble_checkpoint *entities = cobble_feed_find(feed, DELETED);
+    if (entities && !has_notes) drop(feed, entities);
 }
+
+/* For tilers and users */
 
 uint64_t cobble_deletions_latest(const struct cobble_feed *feed) {
     return find(feed, DELETED).position;
 }
 
+bool cobble_deletions_are_incomplete(const struct cobble_feed *feed) {
+    for (size_t i = 0; i < feed->checkpoint_count; i++)
+        if (is_fence(&feed->checkpoints[i]) && unknown_before(feed->checkpoints[i].detail))
+            return true;
+    return false;
+}
+
 struct cobble_deletions cobble_deletions_in(const struct cobble_feed *feed, const char *stream,
                                             uint64_t cluster) {
-    struct fence_name name = fence_name(stream, cluster);
-    struct cobble_checkpoint fence = find(feed, name.text);
-    return (struct cobble_deletions){find(feed, DELETED).detail, fence.detail, fence.position};
+    struct name name = fence_name(stream, cluster);
+    struct cobble_checkpoint fence = find(feed, name.text), own = find(feed, stream);
+    return (struct cobble_deletions){
+        find(feed, DELETED).detail, fence.detail, unknown_before(fence.detail),
+        cobble_max(fence.position, own.mark == cluster ? own.position : 0)};
 }
 
 bool cobble_deletions_cover(const struct cobble_deletions *deletions, struct cobble_slice entity,
@@ -176,6 +254,6 @@ bool cobble_deletions_cover(const struct cobble_deletions *deletions, struct cob
     if (!deletions->offsets_by_commit.size) return false;
     uint64_t hash = cobble_key_hash(entity);
     const uint8_t *latest = note_up_to(deletions->commits_by_entity, hash);
-    return latest && key_of(latest) == hash &&
-           offset < offset_at(deletions->offsets_by_commit, value_of(latest));
+    return latest && cobble_note_key(latest) == hash &&
+           offset < offset_at(deletions->offsets_by_commit, cobble_note_value(latest));
 }

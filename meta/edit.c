@@ -79,12 +79,13 @@ static int add_values(struct cobble_arena *arena, struct cobble_version *version
     return rc || !commit->models ? rc : cobble_models_join(&version->models, commit->models, err);
 }
 
-static int note_deletes(struct cobble_arena *arena, struct cobble_table *table,
-                        enum cobble_role role, const struct cobble_commit *commit,
-                        struct cobble_error *err) {
-    if (table->kind != COBBLE_KIND_TILES || !commit->deletes.segment_count) return COBBLE_OK;
-    return cobble_deletions_note(arena, &table->versions[role], &table->versions[COBBLE_LIVE].feed,
-                                 commit->deleted, table->commit, err);
+static int lower_fences(struct cobble_arena *arena, struct cobble_table *table,
+                        const struct cobble_commit *commit, struct cobble_error *err) {
+    int rc = COBBLE_OK;
+    for (size_t i = 0; !rc && is_tiling(commit) && i < commit->delivery->tiling->shortfall_count;
+         i++)
+        rc = cobble_deletions_lower(arena, table, &commit->delivery->tiling->shortfalls[i], err);
+    return rc;
 }
 
 int cobble_table_commit(struct cobble_arena *arena, struct cobble_table *table,
@@ -93,13 +94,14 @@ int cobble_table_commit(struct cobble_arena *arena, struct cobble_table *table,
     int rc = cobble_feed_admit(table, commit->delivery, err);
     if (!rc && table->commit++ == 0)
         rc = add_version(arena, table, COBBLE_LIVE, commit->intent, err);
+    if (!rc) rc = lower_fences(arena, table, commit, err);
     if (!rc) rc = add_values(arena, &versions[COBBLE_LIVE], commit, table->commit, err);
     /* Tiles suit only the definitions that they were made for. A rebuild reads its own events. */
     if (!rc && !is_tiling(commit))
         rc = add_values(arena, &versions[COBBLE_BUILDING], commit, table->commit, err);
     if (!rc) rc = add_run(arena, &versions[COBBLE_PREVIOUS], commit->deletes, table->commit, err);
-    if (!rc) rc = note_deletes(arena, table, COBBLE_PREVIOUS, commit, err);
-    if (!rc) rc = note_deletes(arena, table, COBBLE_BUILDING, commit, err);
+    if (!rc && table->kind == COBBLE_KIND_TILES && commit->deletes.segment_count)
+        rc = cobble_deletions_note(arena, table, commit->deleted, err);
     return rc ? rc : add_receipts(arena, table, commit, false, err);
 }
 
@@ -141,8 +143,11 @@ int cobble_rebuild_go_live(struct cobble_arena *arena, struct cobble_table *tabl
                            const struct cobble_commit *commit, struct cobble_error *err) {
     int rc = check_not_aborted(table, commit->intent, err);
     if (!rc && is_tiling(commit)) rc = cobble_tiling_check_caught_up(table, commit->delivery, err);
+    if (!rc) rc = cobble_deletions_inherit(arena, table, COBBLE_BUILDING, err);
+    if (!rc) rc = lower_fences(arena, table, commit, err);
     if (rc) return rc;
     COBBLE_ASSERT(table->staged);
+    if (is_tiling(commit)) cobble_deletions_forget(&table->versions[COBBLE_BUILDING]);
     table->commit++;
     table->versions[COBBLE_PREVIOUS] = table->versions[COBBLE_LIVE];
     table->versions[COBBLE_LIVE] = table->versions[COBBLE_BUILDING];
@@ -195,12 +200,15 @@ int cobble_table_split(struct cobble_arena *arena, struct cobble_table *table, u
     return rc;
 }
 
-int cobble_table_rollback(struct cobble_table *table, struct cobble_error *err) {
+int cobble_table_rollback(struct cobble_arena *arena, struct cobble_table *table,
+                          struct cobble_error *err) {
     if (!table->versions[COBBLE_PREVIOUS].number)
         return cobble_fail(err, COBBLE_INVALID,
                            "table \"%s\" has no earlier version to return to; one is kept by each "
                            "--replace and used up by a rollback",
                            table->name);
+    int rc = cobble_deletions_inherit(arena, table, COBBLE_PREVIOUS, err);
+    if (rc) return rc;
     table->versions[COBBLE_LIVE] = table->versions[COBBLE_PREVIOUS];
     table->versions[COBBLE_PREVIOUS] = (struct cobble_version){0};
     table->commit++;

@@ -41,7 +41,8 @@ int cobble_table_split(struct cobble_arena *arena, struct cobble_table *table, u
                        struct cobble_error *err);
 
 /* Drops the live version for the one before it. */
-int cobble_table_rollback(struct cobble_table *table, struct cobble_error *err);
+int cobble_table_rollback(struct cobble_arena *arena, struct cobble_table *table,
+                          struct cobble_error *err);
 
 /* Sets `*receipt` to the batch's latest, or to NULL if it was never published.
  * Errors: INVALID if it is too old to tell. */

@@ -29,6 +29,15 @@ int cobble_feed_check_writer(const struct cobble_table *table, struct cobble_id 
     return rc ? rc : check_version(table, &table->versions[COBBLE_BUILDING], source, err);
 }
 
+/* The batch would lie above the tombstone, with events that it should have skipped. */
+static bool has_missed_a_delete(const struct cobble_feed *live,
+                                const struct cobble_delivery *delivery,
+                                const struct cobble_checkpoint *moved) {
+    return delivery->tiling && cobble_stream_is(moved, COBBLE_KAFKA_STREAM) &&
+           cobble_deletions_latest(live) > delivery->tiling->latest_deletion &&
+           cobble_deletions_in(live, moved->stream, moved->mark).offsets_by_commit.size;
+}
+
 int cobble_feed_admit(const struct cobble_table *table, const struct cobble_delivery *delivery,
                       struct cobble_error *err) {
     const struct cobble_version *live = &table->versions[COBBLE_LIVE];
@@ -40,13 +49,11 @@ int cobble_feed_admit(const struct cobble_table *table, const struct cobble_deli
 
     bool moved = live->number != delivery->version ||
                  (has_one_writer && live->feed.revision > delivery->feed.revision);
-    /* The version may have been replaced, had a delete and come back, all during the batch. */
-    if (delivery->tiling)
-        moved |= cobble_deletions_latest(&live->feed) > delivery->tiling->latest_deletion;
     for (size_t i = 0; !moved && i < delivery->feed.checkpoint_count; i++) {
         const struct cobble_checkpoint *now =
             cobble_feed_find(&live->feed, delivery->feed.checkpoints[i].stream);
         moved = (now ? now->position : 0) != delivery->from[i];
+        moved |= has_missed_a_delete(&live->feed, delivery, &delivery->feed.checkpoints[i]);
     }
     return moved ? cobble_fail(err, COBBLE_CONFLICT, "the table's checkpoint has moved")
                  : COBBLE_OK;

@@ -1,7 +1,5 @@
 #include "meta/tiling.h"
 
-#include "meta/deletions.h"
-
 static struct cobble_feature *find_feature(const struct cobble_features *features,
                                            const char *name) {
     for (size_t f = 0; f < features->count; f++)
@@ -138,7 +136,7 @@ int cobble_tiling_advance(struct cobble_arena *arena, struct cobble_version *ver
     if (tiling->defined || is_from_file) version->feed.revision++;
     note_events(&version->features, tiling);
     forget_old_files(version, &delivery->feed);
-    cobble_deletions_forget(&version->feed);
+    cobble_deletions_forget(version);
     return COBBLE_OK;
 }
 

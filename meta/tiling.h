@@ -2,6 +2,7 @@
 #ifndef COBBLE_META_TILING_H
 #define COBBLE_META_TILING_H
 
+#include "meta/deletions.h"
 #include "meta/feed.h"
 
 /* The feed of every table of tiles. Any number of tilers write to it, each on its own streams. */
@@ -13,10 +14,6 @@
 /* Such a checkpoint's position is an offset, and its mark names the cluster. */
 #define COBBLE_KAFKA_STREAM "kafka:"
 
-static inline bool cobble_stream_is(const struct cobble_checkpoint *checkpoint, const char *kind) {
-    return strncmp(checkpoint->stream, kind, strlen(kind)) == 0;
-}
-
 /* Part of a delivery. */
 struct cobble_tiling {
     const struct cobble_features *defined; /* What the version is to have from now on; or NULL. */
@@ -26,6 +23,8 @@ struct cobble_tiling {
     uint64_t set_aside;
     uint64_t latest_deletion; /* That the version had noted when the batch began. */
     bool may_lose_events;     /* For a rebuild: those that came to the live version meanwhile. */
+    const struct cobble_shortfall *shortfalls;
+    size_t shortfall_count;
 };
 
 /* Sets `*differ` if `wanted` has features that `old` lacks, or another `since`.

@@ -53,6 +53,8 @@ static void summarise(struct cobble_event_counts counts, const char *rejects) {
     cli_say("counted %s", cli_count(counts.counted, "event").text);
     if (counts.repeated)
         cli_say("skipped %s counted before", cli_count(counts.repeated, "event").text);
+    if (counts.erased)
+        cli_say("skipped %s of deleted entities", cli_count(counts.erased, "event").text);
     if (counts.outside)
         cli_say("skipped %s outside --from and --until", cli_count(counts.outside, "event").text);
     if (counts.bad)

@@ -121,7 +121,7 @@ const struct cli_command cli_features_get = {
     "features get", "SOURCE TABLE [KEY...]",
     "Read the features of a batch of entities.\n"
     "Each KEY is an entity. A feature is listed under \"partial\" while its window starts before "
-    "its events do.\v"
+    "its events do, or no event has had a column that it uses.\v"
     "Examples:\n"
     "  cobble features get store movies 0104257 --at latest\n"
     "  cobble features get cobble://127.0.0.1:7400 ads '[\"men\",\"13\"]' --features clicks_1h",

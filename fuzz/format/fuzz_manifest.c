@@ -78,12 +78,14 @@ static void edit(struct cobble_manifest *manifest, struct cobble_table *table) {
                   cobble_is_fed(&table->versions[COBBLE_BUILDING].feed);
     switch (manifest->store.bytes[0] % 6) {
     case 0:
-        if (table->kind == COBBLE_KIND_TILES)
+        if (table->kind == COBBLE_KIND_TILES) {
+            commit.deleted = (struct cobble_deleted){&segment.summary.hashes.first, 1};
             deliver_tiles(arena, table, commit);
-        else
+        } else {
             COBBLE_ASSERT(!cobble_table_commit(arena, table, &commit, &err) == !is_fed);
+        }
         break;
-    case 1: cobble_table_rollback(table, &err); break;
+    case 1: cobble_table_rollback(arena, table, &err); break;
     case 2: cobble_rebuild_begin(arena, table, &commit, &err); break;
     case 3: cobble_rebuild_abort(table); break;
     case 4:

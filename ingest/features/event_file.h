@@ -13,6 +13,7 @@ struct cobble_event_counts {
     uint64_t repeated; /* Counted before. */
     uint64_t outside;  /* Not in the period. */
     uint64_t bad;
+    uint64_t erased; /* By a delete of their entity. */
 };
 
 /* Where events go. */

@@ -31,6 +31,7 @@ struct cobble_kafka {
     struct partition partitions[COBBLE_MOST_KAFKA_PARTITIONS];
     struct cobble_deletions deletions[COBBLE_MOST_KAFKA_PARTITIONS]; /* For this batch alone. */
     size_t finished;
+    bool has_fallen_short; /* In the last batch, which may have failed, so the next asks again. */
     struct cobble_message waiting; /* It has been received, but is in no batch yet. */
     bool has_heard;                /* Since the clock was last read. */
     uint64_t heard_at;
@@ -55,12 +56,54 @@ static struct cobble_bookmark bookmark_of(struct cobble_checkpoint checkpoint) {
     return bookmark;
 }
 
+static uint64_t reached_in(const struct cobble_kafka *kafka, const struct cobble_ledger *ledger,
+                           size_t partition) {
+    return cobble_deletions_in(&ledger->live, stream_name(kafka, partition).text,
+                               kafka->topic.cluster)
+        .reached;
+}
+
+/* The ledger is older than `end`, so only a topic that has lost its offsets can fall short of it.
+ */
+static int check_end(struct cobble_kafka *kafka, struct cobble_ledger *ledger, size_t partition,
+                     int64_t end, struct cobble_error *err) {
+    struct stream_name name = stream_name(kafka, partition);
+    struct cobble_shortfall shortfall = {name.text, kafka->topic.cluster,
+                                         reached_in(kafka, ledger, partition), (uint64_t)end};
+    if (shortfall.end >= shortfall.reached) return COBBLE_OK;
+    kafka->has_fallen_short = true;
+    return cobble_ledger_add_shortfall(ledger, shortfall, err);
+}
+
+/* Asks about the partitions that have no place yet, or that the table has been further in. */
+static int survey(struct cobble_kafka *kafka, struct cobble_ledger *ledger, size_t count,
+                  bool is_first, struct cobble_error *err) {
+    int rc = COBBLE_OK;
+    kafka->has_fallen_short = false;
+    for (size_t p = 0; !rc && p < count; p++) {
+        int64_t start, end;
+        if (!is_first && reached_in(kafka, ledger, p) <= (uint64_t)kafka->places[p].next) continue;
+        if ((rc = cobble_topic_find_bounds(&kafka->topic, p, &start, &end, err))) break;
+        if (is_first) kafka->places[p] = (struct cobble_bookmark){start};
+        rc = check_end(kafka, ledger, p, end, err);
+    }
+    if (rc || !is_first) return rc;
+
+    /* A topic may be made again with fewer partitions. But `count` may also be out of date. */
+    size_t known = COBBLE_MOST_KAFKA_PARTITIONS;
+    while (known > count && !reached_in(kafka, ledger, known - 1)) known--;
+    if (known > count) rc = cobble_topic_look(&kafka->topic, LOOK_WAIT_MS, err);
+    for (size_t p = kafka->topic.partition_count; !rc && p < known; p++)
+        rc = check_end(kafka, ledger, p, 0, err);
+    return rc;
+}
+
 /* Seeks only if the table is not where the last batch left it. Its first batch starts wherever the
  * topic does; from then on a partition with no checkpoint is owed from offset 0. */
-static int go_to_checkpoints(struct cobble_kafka *kafka, const struct cobble_ledger *ledger,
+static int go_to_checkpoints(struct cobble_kafka *kafka, struct cobble_ledger *ledger,
                              struct cobble_error *err) {
     size_t count = kafka->topic.partition_count;
-    bool is_there = count == kafka->count, is_first = true;
+    bool is_there = count == kafka->count && !kafka->has_fallen_short, is_first = true;
     if (count > COBBLE_MOST_KAFKA_PARTITIONS)
         return cobble_fail(err, COBBLE_LIMIT, "the topic is over the limit of %d partitions",
                            COBBLE_MOST_KAFKA_PARTITIONS);
@@ -81,25 +124,37 @@ static int go_to_checkpoints(struct cobble_kafka *kafka, const struct cobble_led
     memset(kafka->partitions, 0, count * sizeof *kafka->partitions);
     kafka->finished = 0;
     kafka->waiting.kind = COBBLE_NO_MESSAGE;
-    int rc =
-        is_first ? cobble_topic_find_starts(&kafka->topic, kafka->places, count, err) : COBBLE_OK;
+    int rc = survey(kafka, ledger, count, is_first, err);
     if (!rc) rc = cobble_topic_seek(&kafka->topic, kafka->places, count, err);
     kafka->count = rc ? 0 : count;
     kafka->heard_at = cobble_now(&cobble_system_env);
     return rc;
 }
 
+/* As they will be once the batch has lowered the fences. */
+static struct cobble_deletions deletions_in(const struct cobble_kafka *kafka,
+                                            const struct cobble_ledger *ledger, size_t partition) {
+    struct stream_name name = stream_name(kafka, partition);
+    struct cobble_deletions deletions =
+        cobble_deletions_in(&ledger->committed, name.text, kafka->topic.cluster);
+    const struct cobble_shortfall *shortfalls = (const void *)ledger->shortfalls.data;
+    for (size_t i = 0; i < ledger->shortfalls.size / sizeof *shortfalls; i++)
+        if (deletions.offsets_by_commit.size && strcmp(shortfalls[i].stream, name.text) == 0)
+            return (struct cobble_deletions){.unknown_before = shortfalls[i].end};
+    return deletions;
+}
+
 static int find_deletions(struct cobble_kafka *kafka, const struct cobble_event_sink *sink,
                           struct cobble_error *err) {
     for (size_t p = 0; p < kafka->count; p++) {
-        kafka->deletions[p] = cobble_deletions_in(&sink->ledger.committed,
-                                                  stream_name(kafka, p).text, kafka->topic.cluster);
+        kafka->deletions[p] = deletions_in(kafka, &sink->ledger, p);
         if ((uint64_t)kafka->places[p].next < kafka->deletions[p].unknown_before && !sink->force)
             return cobble_fail(
                 err, COBBLE_INVALID,
-                "more entities were deleted than this version of the table could note while it was "
-                "behind in the topic, so catching up would bring some back; run `cobble features "
-                "ingest --once --force`, and then delete them again");
+                "catching up could bring back entities that were deleted while this version of the "
+                "table was behind in the topic: they were too many to note, or the topic has been "
+                "truncated or made again. Run `cobble features ingest --once --force`, and then "
+                "delete them again");
     }
     return COBBLE_OK;
 }
@@ -168,7 +223,7 @@ static int take_message(struct cobble_kafka *kafka, struct cobble_event_sink *si
     } else if (event.entity.size &&
                cobble_deletions_cover(&kafka->deletions[message.partition], event.entity,
                                       (uint64_t)message.after.next - 1)) {
-        sink->counts.repeated++;
+        sink->counts.erased++;
     } else if (event.entity.size) {
         sink->counts.counted++;
         rc = sink->add(sink, &event, err);

@@ -35,6 +35,15 @@ int cobble_ledger_move(struct cobble_ledger *ledger, struct cobble_checkpoint ch
     return COBBLE_OK;
 }
 
+int cobble_ledger_add_shortfall(struct cobble_ledger *ledger, struct cobble_shortfall shortfall,
+                                struct cobble_error *err) {
+    shortfall.stream = cobble_arena_copy(&ledger->arena, cobble_text(shortfall.stream), 1);
+    if (!shortfall.stream || !cobble_buffer_reserve(&ledger->shortfalls, sizeof shortfall))
+        return cobble_fail_memory(err);
+    cobble_buffer_append(&ledger->shortfalls, (struct cobble_slice){&shortfall, sizeof shortfall});
+    return COBBLE_OK;
+}
+
 int cobble_ledger_deliver(struct cobble_ledger *ledger, struct cobble_delivery *delivery,
                           struct cobble_error *err) {
     struct cobble_feed moved = moved_of(ledger);
@@ -54,5 +63,6 @@ int cobble_ledger_deliver(struct cobble_ledger *ledger, struct cobble_delivery *
 void cobble_ledger_free(struct cobble_ledger *ledger) {
     cobble_arena_free(&ledger->arena);
     cobble_buffer_free(&ledger->moved);
+    cobble_buffer_free(&ledger->shortfalls);
     cobble_buffer_free(&ledger->landmarks.items);
 }

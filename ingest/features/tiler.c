@@ -152,6 +152,7 @@ static int begin(struct batch *batch, struct cobble_error *err) {
     batch->delivery.version = live->number;
     batch->delivery.feed.revision = live->feed.revision;
     batch->tiling.latest_deletion = cobble_deletions_latest(&live->feed);
+    batch->sink.ledger.live = live->feed;
     batch->tiling.may_lose_events = load->force;
     return COBBLE_OK;
 }
@@ -178,6 +179,8 @@ static int tile_events(struct batch *batch, struct cobble_error *err) {
     if (rc) return rc;
     batch->tiling.feature_count = batch->features.count;
     batch->tiling.set_aside = sink->counts.bad;
+    batch->tiling.shortfalls = (const void *)sink->ledger.shortfalls.data;
+    batch->tiling.shortfall_count = sink->ledger.shortfalls.size / sizeof(struct cobble_shortfall);
     cobble_event_form_unseen(&batch->form, batch->tiling.unseen_columns);
     return cobble_ledger_deliver(&sink->ledger, &batch->delivery, err);
 }
@@ -228,7 +231,7 @@ static int end(struct batch *batch, int rc) {
     if (!rc)
         *total = (struct cobble_event_counts){
             total->counted + more->counted, total->repeated + more->repeated,
-            total->outside + more->outside, total->bad + more->bad};
+            total->outside + more->outside, total->bad + more->bad, total->erased + more->erased};
     if (!rc) note_metrics(batch);
     cobble_transaction_end(&batch->transaction);
     cobble_event_form_free(&batch->form);
@@ -250,7 +253,8 @@ int cobble_tiler_batch(struct cobble_tiler *tiler, struct cobble_event_source *s
     batch.features = live->features;
     batch.sink.ledger.committed = live->feed;
     rc = tile_events(&batch, err);
-    if (!rc && batch.delivery.feed.checkpoint_count) rc = commit(&batch, err);
+    if (!rc && (batch.delivery.feed.checkpoint_count || batch.tiling.shortfall_count))
+        rc = commit(&batch, err);
     if (!rc) log_unseen_columns(&batch);
     return end(&batch, rc);
 }

@@ -195,19 +195,14 @@ int cobble_topic_look(struct cobble_topic *topic, int wait_ms, struct cobble_err
     return cobble_failure(err);
 }
 
-int cobble_topic_find_starts(struct cobble_topic *topic, struct cobble_bookmark *starts,
-                             size_t count, struct cobble_error *err) {
-    rd_kafka_assign(topic->consumer, NULL); /* Or each question would queue behind a fetch. */
-    for (size_t p = 0; p < count; p++) {
-        int64_t first, end;
-        rd_kafka_resp_err_t fault = rd_kafka_query_watermark_offsets(
-            topic->consumer, topic->name, (int32_t)p, &first, &end, FIRST_WAIT_MS);
-        if (fault)
-            return cobble_fail(err, COBBLE_UNAVAILABLE, "partition %zu of Kafka topic \"%s\": %s",
-                               p, topic->name, rd_kafka_err2str(fault));
-        starts[p] = (struct cobble_bookmark){first};
-    }
-    return COBBLE_OK;
+int cobble_topic_find_bounds(struct cobble_topic *topic, size_t partition, int64_t *start,
+                             int64_t *end, struct cobble_error *err) {
+    rd_kafka_assign(topic->consumer, NULL); /* Or the question would queue behind a fetch. */
+    rd_kafka_resp_err_t fault = rd_kafka_query_watermark_offsets(
+        topic->consumer, topic->name, (int32_t)partition, start, end, FIRST_WAIT_MS);
+    if (!fault) return COBBLE_OK;
+    return cobble_fail(err, COBBLE_UNAVAILABLE, "partition %zu of Kafka topic \"%s\": %s",
+                       partition, topic->name, rd_kafka_err2str(fault));
 }
 
 static int read_from_bookmarks(struct cobble_topic *topic, struct cobble_error *err) {

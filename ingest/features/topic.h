@@ -6,7 +6,7 @@
 #include "base/log.h"
 
 #define COBBLE_MOST_KAFKA_PARTITIONS 4096
-#define COBBLE_LONGEST_TOPIC_NAME 240 /* So that its checkpoints' names fit in 255. */
+#define COBBLE_LONGEST_TOPIC_NAME 224 /* So that its fences' names fit in 255. */
 
 /* A place in a partition. An offset alone would not do: a topic that is made again or truncated
  * uses its offsets anew. So the last message is read once more, and must be the same. */
@@ -41,9 +41,9 @@ void cobble_topic_close(struct cobble_topic *topic);
 /* Brings `partition_count` up to date. */
 int cobble_topic_look(struct cobble_topic *topic, int wait_ms, struct cobble_error *err);
 
-/* The earliest place that each of `count` partitions still has. It stops the reading. */
-int cobble_topic_find_starts(struct cobble_topic *topic, struct cobble_bookmark *starts,
-                             size_t count, struct cobble_error *err);
+/* Asks where a partition starts and ends now. It stops the reading. */
+int cobble_topic_find_bounds(struct cobble_topic *topic, size_t partition, int64_t *start,
+                             int64_t *end, struct cobble_error *err);
 
 /* Reads on from these places, one for each of `count` partitions. */
 int cobble_topic_seek(struct cobble_topic *topic, const struct cobble_bookmark *places,

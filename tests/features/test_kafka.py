@@ -219,5 +219,5 @@ def test_settings_cannot_undo_the_guarantees_and_are_never_echoed(kafka):
 
 def test_a_topics_name_has_a_limit(kafka):
     define(SIMPLE)
-    refused = ingest(f"kafka://{kafka.brokers}/{'a' * 241}", "--once", status=1).err
-    assert "name is 241 bytes, over the limit of 240" in refused
+    refused = ingest(f"kafka://{kafka.brokers}/{'a' * 225}", "--once", status=1).err
+    assert "name is 225 bytes, over the limit of 224" in refused

@@ -3,6 +3,7 @@
 import pytest
 
 import programs
+from feature_model import DAY
 from feature_tables import (
     END,
     SIMPLE,
@@ -16,6 +17,7 @@ from feature_tables import (
 )
 from mock_kafka import Kafka
 from programs import Process, cobble, json_lines, status, wait_until
+from scripted_kafka import FETCH, Partition, ScriptedKafka
 from second_reader import read_manifest
 
 MOST_NOTES = 65536
@@ -40,7 +42,14 @@ def count(kafka, *posts, value=1):
 
 
 def delete(*posts):
-    cobble("delete", programs.default_store, "t", "--keys", "-", send="\n".join(posts).encode())
+    keys = "\n".join(posts).encode()
+    return cobble("delete", programs.default_store, "t", "--keys", "-", send=keys)
+
+
+def fences():
+    """The live version's checkpoints for deletes, with their notes."""
+    checkpoints = read_manifest("store")["t"].live.feed.checkpoints
+    return {stream: at[2] for stream, at in checkpoints.items() if stream.startswith("deleted:")}
 
 
 def test_a_replay_after_a_rollback_skips_what_each_delete_erased_and_no_more(store, kafka):
@@ -76,7 +85,8 @@ def test_the_tiler_stops_at_a_delete_too_large_to_note_and_can_be_made_to_go_on(
     kept = count(kafka, "kept")
     count(kafka, "noted", "unnoted")
     delete("noted")
-    delete("unnoted", *map(str, range(MOST_NOTES)))
+    said = delete("unnoted", *map(str, range(MOST_NOTES))).err
+    assert "kept for rollback is behind in Kafka, and could not note" in said
     cobble("rollback", "store", "t")
     assert "--once --force" in ingest(kafka.url, status=1).err
     assert read("n_1h", "unnoted") == 0
@@ -86,3 +96,79 @@ def test_the_tiler_stops_at_a_delete_too_large_to_note_and_can_be_made_to_go_on(
     kept += count(kafka, "new")
     assert_holds([event("old"), *kept])
     assert [read("n_1h", post) for post in ("noted", "unnoted")] == [0, 0]
+
+
+@pytest.mark.parametrize("cause", ["a rollback", "a rebuild from files", "two of those"])
+def test_a_delete_holds_while_the_live_version_is_behind(kafka, cause):
+    if cause == "a rollback":
+        define(SIMPLE, "--replace", kafka.url)
+    count(kafka, "gone")
+    if cause == "a rollback":
+        cobble("rollback", "store", "t")
+    for _ in range({"a rebuild from files": 1, "two of those": 2}.get(cause, 0)):
+        define(SIMPLE, "--replace", saved([event("filed")]))
+    assert "could not note" not in delete("gone").err
+    kafka.send([event("gone", value=10)])
+    assert "skipped 3 events of deleted entities" in ingest(kafka.url, "--once").err
+    assert [read("total_1h", post) for post in ("old", "gone")] == [1, 10]
+    assert not fences()
+
+
+def test_notes_go_when_the_table_moves_to_another_cluster(kafka):
+    define(SIMPLE, "--replace", saved([event("filed")]))
+    delete("old")
+    assert any(fences().values())
+    with Kafka() as other:
+        events = count(other, "old")
+        delete("absent")
+    assert_holds([event("filed"), *events])
+    assert list(fences().values()) == [b""]
+
+
+def test_fences_go_once_no_window_reaches_the_topic_that_the_table_left(kafka):
+    define(SIMPLE, "--replace", saved([event("filed")]))
+    delete("old")
+    ingest([event("filed", END + 29 * DAY)])
+    assert any(fences().values())
+    ingest([event("filed", END + 32 * DAY)])
+    delete("old")
+    assert not fences()
+
+
+@pytest.fixture
+def remade():
+    """Its table has read more than it now holds, and a partition that it no longer has."""
+    define(SIMPLE)
+    with ScriptedKafka(Partition([event("old")] * 5), Partition([event("old")])) as made:
+        ingest(made.url, "--once")
+        made.partitions = [Partition([event("new")])]
+        yield made
+        programs.end_leftovers()
+
+
+@pytest.mark.parametrize("others", [0, MOST_NOTES])
+def test_a_rebuild_voids_the_offsets_of_a_topic_that_was_made_again(remade, others):
+    def delete_at_the_first_fetch(kind):
+        if kind == FETCH:
+            remade.on_request = lambda _: None
+            delete("new", *map(str, range(others)))
+
+    remade.on_request = delete_at_the_first_fetch
+    define(SIMPLE, "--replace", remade.url)
+    assert read("n_1h", "new") == 0 and not fences()
+    delete("later")
+    events = [event("new", value=10), event("later")]
+    remade.partitions[0].send(events)
+    ingest(remade.url, "--once")
+    assert_holds(events)
+
+
+@pytest.mark.parametrize("has_notes", [False, True])
+def test_so_does_a_tiler_but_it_stops_if_deletes_were_noted_by_them(remade, has_notes):
+    define(SIMPLE, "--replace", saved([event("filed")]))
+    if has_notes:
+        delete("new")
+        assert "made again" in ingest(remade.url, "--once", status=1).err
+    ingest(remade.url, "--once", *["--force"] * has_notes)
+    assert_holds([event("filed"), event("new")])
+    assert not fences()

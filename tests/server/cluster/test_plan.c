@@ -147,7 +147,8 @@ static void advance_a_rebuild(void) {
 }
 
 static void roll_back(void) {
-    if (cobble_table_rollback(&catalogue.table, &test_error) == COBBLE_OK) note_answers();
+    if (cobble_table_rollback(&catalogue.arena, &catalogue.table, &test_error) == COBBLE_OK)
+        note_answers();
 }
 
 static void split(void) {
