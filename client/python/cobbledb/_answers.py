@@ -157,7 +157,7 @@ class Features(_Outcome):
         """For each row, whether the entity was never seen. It has the values for no events."""
         self.failed: NDArray[np.bool_] = codes > _MISSING
         self.partial = tuple(name for name, flag in zip(names, is_partial, strict=True) if flag)
-        """The features whose window starts before their events do, or whose column no event has had."""
+        """The features whose window starts before their events do, or with a column never seen."""
         self.newest_event: datetime | None = (
             None if newest_us == _NO_EVENT else EPOCH + newest_us * MICROSECOND
         )
