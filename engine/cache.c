@@ -282,9 +282,13 @@ void cobble_cache_prefetch_block(struct cobble_cache *cache, uint64_t segment, u
         (const void *)__atomic_load_n(&shard->buckets[slot_for(shard, hash)], __ATOMIC_RELAXED);
     if (!block) return;
     __builtin_prefetch(block, 1);
-    __builtin_prefetch(block + GRANULE); /* Its bytes are here if it has been moved, */
-    __builtin_prefetch(block + padded_header(block, plan.alignment) +
-                       plan.skip); /* or else here. */
+
+    /* Its bytes follow the header if it has been moved. A directory takes about two lines. */
+    const uint8_t *unmoved = block + padded_header(block, plan.alignment) + plan.skip;
+    for (size_t line = 0; line < 2; line++) {
+        __builtin_prefetch(block + (line + 1) * GRANULE);
+        __builtin_prefetch(unmoved + line * GRANULE);
+    }
 }
 
 struct cobble_block *cobble_cache_find(struct cobble_cache *cache, uint64_t segment,

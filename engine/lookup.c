@@ -205,6 +205,13 @@ static bool begin_pieces(struct cobble_lookup *lookup) {
     return lookup->pieces != NULL;
 }
 
+void cobble_lookup_approach(struct cobble_lookup *lookup, struct cobble_cache *cache) {
+    struct cobble_place place = lookup->place;
+    if (!place.segment || place.segment->damage) return;
+    lookup->block = cobble_cache_find(cache, cobble_block_name(place.segment), place.block);
+    if (lookup->block) cobble_block_prefetch_record(cobble_block_bytes(lookup->block), lookup->hash);
+}
+
 bool cobble_lookup_advance(struct cobble_lookup *lookup, struct cobble_cache *cache) {
     for (const struct cobble_segment *segment; (segment = lookup->place.segment);) {
         if (segment->damage) {
@@ -212,7 +219,8 @@ bool cobble_lookup_advance(struct cobble_lookup *lookup, struct cobble_cache *ca
             break;
         }
         uint64_t name = lookup->pieces ? lookup->pieces->next.name : cobble_block_name(segment);
-        if (!(lookup->block = cobble_cache_find(cache, name, lookup->place.block))) {
+        if (!lookup->block) lookup->block = cobble_cache_find(cache, name, lookup->place.block);
+        if (!lookup->block) {
             if (begin_pieces(lookup)) continue;
             return false;
         }

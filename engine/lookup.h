@@ -53,6 +53,10 @@ void cobble_lookup_plan(struct cobble_lookup *lookup, const struct cobble_table 
 /* False only if the run has no record with this hash. */
 bool cobble_run_may_hold(const struct cobble_run *run, uint64_t hash);
 
+/* A little before a lookup first advances: takes its block if that is cached, and starts loading
+ * its record. */
+void cobble_lookup_approach(struct cobble_lookup *lookup, struct cobble_cache *cache);
+
 /* Goes as far as the cache allows. Returns true when the lookup has its result, and false when
  * its span must be read. */
 bool cobble_lookup_advance(struct cobble_lookup *lookup, struct cobble_cache *cache);

@@ -82,9 +82,11 @@ bool cobble_reader_start(struct cobble_reader *reader, struct cobble_lookup_grou
     }
     group->unfinished = 0;
     group->is_cancelled = false;
-    for (size_t i = 0, ahead = 0; i < count; i++) {
-        for (; ahead < cobble_min(count, i + COBBLE_PREFETCH_KEYS); ahead++)
-            prefetch_block(reader->cache, lookups[ahead].place);
+    for (size_t i = 0, far = 0, near = 0; i < count; i++) {
+        for (; far < cobble_min(count, i + COBBLE_PREFETCH_KEYS); far++)
+            prefetch_block(reader->cache, lookups[far].place);
+        for (; near < cobble_min(count, i + COBBLE_PREFETCH_KEYS / 2); near++)
+            cobble_lookup_approach(&lookups[near], reader->cache);
         if (cobble_lookup_advance(&lookups[i], reader->cache)) continue;
         lookups[i].group = group;
         group->unfinished++;
