@@ -1,6 +1,6 @@
 /* The checkpoint named DELETED has notes of an entity and a commit. A fence is a checkpoint too:
- * its position is the offset reached, its mark the table's newest event then, and its notes are of
- * a commit and an offset. */
+ * its position is the offset reached, its mark the cluster, and its notes are of a commit and an
+ * offset. */
 #include "meta/deletions.h"
 
 #include "format/notes.h"
@@ -82,22 +82,26 @@ static struct cobble_checkpoint find(const struct cobble_feed *feed, const char 
     return found ? *found : (struct cobble_checkpoint){stream};
 }
 
-/* Sets `*offset` to the feed's own in the fence's partition. False if it can never read that,
- * because it has taken the topic from another cluster. */
-static bool can_read(const struct cobble_feed *feed, const struct cobble_checkpoint *fence,
-                     uint64_t *offset) {
+/* Where a feed is in a fence's partition. */
+struct standing {
+    bool can_read; /* False once it has taken the partition from another cluster. */
+    uint64_t offset;
+};
+
+static struct standing standing_at(const struct cobble_feed *feed,
+                                   const struct cobble_checkpoint *fence) {
     struct name stream;
     snprintf(stream.text, sizeof stream.text, COBBLE_KAFKA_STREAM "%s",
              fence->stream + FENCE_PREFIX_SIZE);
     struct cobble_checkpoint own = find(feed, stream.text);
-    bool can = !own.position || strcmp(fence_name(own.stream, own.mark).text, fence->stream) == 0;
-    *offset = can ? own.position : 0;
-    return can;
+    if (own.position && own.mark != fence->mark) return (struct standing){.can_read = false};
+    return (struct standing){true, own.position};
 }
 
 static bool takes_notes(const struct cobble_feed *feed, const struct cobble_checkpoint *fence) {
-    uint64_t offset;
-    return is_fence(fence) && can_read(feed, fence, &offset) && offset < fence->position;
+    if (!is_fence(fence)) return false;
+    struct standing own = standing_at(feed, fence);
+    return own.can_read && own.offset < fence->position;
 }
 
 static int compare_fences(const void *a, const void *b) {
@@ -120,16 +124,12 @@ int cobble_deletions_inherit(struct cobble_arena *arena, struct cobble_table *ta
         struct cobble_checkpoint fence = live->feed.checkpoints[i];
         if (cobble_stream_is(&fence, COBBLE_KAFKA_STREAM)) {
             struct name name = fence_name(fence.stream, fence.mark);
-            fence.mark = (uint64_t)live->features.newest;
             if (!(fence.stream = cobble_arena_copy(arena, cobble_text(name.text), 1)))
                 return cobble_fail_memory(err);
         }
         if (!is_fence(&fence)) continue;
-        uint64_t offset;
-        can_read(feed, &fence, &offset);
         struct cobble_checkpoint old = find(feed, fence.stream);
-        if (fence.position <= cobble_max(offset, old.position)) continue;
-        if (old.position && (int64_t)old.mark > (int64_t)fence.mark) fence.mark = old.mark;
+        if (fence.position <= cobble_max(standing_at(feed, &fence).offset, old.position)) continue;
         fence.detail = old.detail;
         fences[count++] = fence;
     }
@@ -204,21 +204,18 @@ static void drop(struct cobble_feed *feed, const struct cobble_checkpoint *check
             (--feed->checkpoint_count - at) * sizeof *checkpoint);
 }
 
-/* A table that has left a topic never passes its fences. But once no window can reach the events
- * behind one, replaying them would add no tile. */
+/* Nothing goes by age, as a longer window or another column of times may yet reach old events. */
 void cobble_deletions_forget(struct cobble_version *version) {
     struct cobble_feed *feed = &version->feed;
-    int64_t horizon = cobble_features_horizon(&version->features) * COBBLE_US_PER_MINUTE;
     bool has_notes = false;
     for (size_t i = feed->checkpoint_count; i-- > 0;) {
         struct cobble_checkpoint *fence = &feed->checkpoints[i];
-        uint64_t offset;
         if (!is_fence(fence)) continue;
-        if (!can_read(feed, fence, &offset) ||
-            offset >=
-                cobble_max(unknown_before(fence->detail), offset_at(fence->detail, UNLISTED - 1)))
-            fence->detail.size = 0;
-        if (offset >= fence->position || (int64_t)fence->mark < horizon)
+        struct standing own = standing_at(feed, fence);
+        uint64_t noted =
+            cobble_max(unknown_before(fence->detail), offset_at(fence->detail, UNLISTED - 1));
+        if (!own.can_read || own.offset >= noted) fence->detail.size = 0;
+        if (own.offset >= fence->position)
             drop(feed, fence);
         else
             has_notes |= fence->detail.size > 0;

@@ -9,7 +9,9 @@ from feature_tables import (
     SIMPLE,
     assert_holds,
     define,
+    defining,
     event,
+    feature,
     ingest,
     read,
     saved,
@@ -125,14 +127,31 @@ def test_notes_go_when_the_table_moves_to_another_cluster(kafka):
     assert list(fences().values()) == [b""]
 
 
-def test_fences_go_once_no_window_reaches_the_topic_that_the_table_left(kafka):
-    define(SIMPLE, "--replace", saved([event("filed")]))
-    delete("old")
-    ingest([event("filed", END + 29 * DAY)])
-    assert any(fences().values())
-    ingest([event("filed", END + 32 * DAY)])
-    delete("old")
-    assert not fences()
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_delete_holds_for_a_longer_window_that_is_added_later(kafka, when):
+    short, late = defining(feature("n", windows=["1h"])), [event("filed", END + DAY)]
+    count(kafka, "gone")
+    define(short, "--replace", saved([event("filed")]))
+    if when == "before":
+        delete("gone")
+    ingest(late)
+    if when == "after":
+        delete("gone")
+    define(defining(*short["features"], feature("long", windows=["30d"])))
+    ingest(kafka.url, "--once")
+    assert [read("long_30d", post) for post in ("old", "gone")] == [1, 0]
+
+
+def test_a_delete_holds_for_a_version_that_goes_by_another_time(kafka):
+    def seen_late(post):
+        return event(post) | {"seen": END + 40 * DAY}
+
+    kafka.send([seen_late("gone"), seen_late("kept")])
+    ingest(kafka.url, "--once")
+    define(SIMPLE | {"time": "seen"}, "--replace", saved([seen_late("filed")]))
+    delete("gone")
+    ingest(kafka.url, "--once")
+    assert [read("n_1h", post) for post in ("kept", "gone")] == [1, 0]
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@
 #include "meta/tiling.h"
 #include "tests/support/harness.h"
 
-enum { CLUSTER = 0xc7, PARTITIONS = 3, ENTITIES = 8, NEWEST = 1000 };
+enum { CLUSTER = 0xc7, PARTITIONS = 3, ENTITIES = 8 };
 
 static const char *const streams[PARTITIONS] = {"kafka:t/0", "kafka:t/1", "kafka:t/2"};
 static struct cobble_arena arena;
@@ -13,8 +13,7 @@ static struct cobble_version *const live = &table.versions[COBBLE_LIVE];
 static struct cobble_version *const kept = &table.versions[COBBLE_PREVIOUS];
 
 static struct cobble_version empty_version(void) {
-    return (struct cobble_version){++table.versions_begun, .feed = COBBLE_TILER,
-                                   .features.newest = NEWEST};
+    return (struct cobble_version){++table.versions_begun, .feed = COBBLE_TILER};
 }
 
 static void begin(void) {
@@ -168,7 +167,7 @@ static const char stored[] =
     "\2\0\0\0"
     "\10deleted:" U64("\4") U64("\0") "\60\0\0\0"
     U64("\1") U64("\3")   U64("\2") U64("\2")   U64("\11") U64("\2")
-    "\33deleted:00000000000000c7t/0" U64("\36") "\xe8\3\0\0\0\0\0\0" "\60\0\0\0"
+    "\33deleted:00000000000000c7t/0" U64("\36") U64("\xc7") "\60\0\0\0"
     U64("\2") U64("\12")   U64("\3") U64("\24")   ALL_ONES U64("\36");
 /* clang-format on */
 
