@@ -64,13 +64,15 @@ static uint64_t reached_in(const struct cobble_kafka *kafka, const struct cobble
 }
 
 /* The ledger is older than `end`, so only a topic that has lost its offsets can fall short of it.
- */
+ * If it falls short of the version's own checkpoint too, no lower fence would help. */
 static int check_end(struct cobble_kafka *kafka, struct cobble_ledger *ledger, size_t partition,
                      int64_t end, struct cobble_error *err) {
     struct stream_name name = stream_name(kafka, partition);
     struct cobble_shortfall shortfall = {name.text, kafka->topic.cluster,
                                          reached_in(kafka, ledger, partition), (uint64_t)end};
-    if (shortfall.end >= shortfall.reached) return COBBLE_OK;
+    if (shortfall.end >= shortfall.reached ||
+        shortfall.end < cobble_ledger_find(ledger, name.text).position)
+        return COBBLE_OK;
     kafka->has_fallen_short = true;
     return cobble_ledger_add_shortfall(ledger, shortfall, err);
 }
@@ -131,23 +133,11 @@ static int go_to_checkpoints(struct cobble_kafka *kafka, struct cobble_ledger *l
     return rc;
 }
 
-/* As they will be once the batch has lowered the fences. */
-static struct cobble_deletions deletions_in(const struct cobble_kafka *kafka,
-                                            const struct cobble_ledger *ledger, size_t partition) {
-    struct stream_name name = stream_name(kafka, partition);
-    struct cobble_deletions deletions =
-        cobble_deletions_in(&ledger->committed, name.text, kafka->topic.cluster);
-    const struct cobble_shortfall *shortfalls = (const void *)ledger->shortfalls.data;
-    for (size_t i = 0; i < ledger->shortfalls.size / sizeof *shortfalls; i++)
-        if (deletions.offsets_by_commit.size && strcmp(shortfalls[i].stream, name.text) == 0)
-            return (struct cobble_deletions){.unknown_before = shortfalls[i].end};
-    return deletions;
-}
-
 static int find_deletions(struct cobble_kafka *kafka, const struct cobble_event_sink *sink,
                           struct cobble_error *err) {
     for (size_t p = 0; p < kafka->count; p++) {
-        kafka->deletions[p] = deletions_in(kafka, &sink->ledger, p);
+        kafka->deletions[p] = cobble_deletions_in(&sink->ledger.committed,
+                                                  stream_name(kafka, p).text, kafka->topic.cluster);
         if ((uint64_t)kafka->places[p].next < kafka->deletions[p].unknown_before && !sink->force)
             return cobble_fail(
                 err, COBBLE_INVALID,
@@ -259,7 +249,11 @@ static int pour_messages(struct cobble_event_source *source, struct cobble_event
     const struct cobble_env *env = &cobble_system_env;
     uint64_t began = cobble_now(env), now = began;
     int rc = go_to_checkpoints(kafka, &sink->ledger, err);
-    if (!rc) rc = find_deletions(kafka, sink, err);
+    /* Lower fences are a batch of their own, so that they stand even if they stop the next. A
+     * rebuild has only the one batch, and no notes to go by. */
+    if (rc || (kafka->has_fallen_short && kafka->batch_ns != COBBLE_NEVER)) return rc;
+
+    rc = find_deletions(kafka, sink, err);
     bool is_empty = true;
     cobble_event_sink_read_clock(sink);
     for (size_t taken = 0; !rc && !is_done(kafka) && (!taken || now - began < kafka->batch_ns);

@@ -191,3 +191,25 @@ def test_so_does_a_tiler_but_it_stops_if_deletes_were_noted_by_them(remade, has_
     ingest(remade.url, "--once", *["--force"] * has_notes)
     assert_holds([event("filed"), event("new")])
     assert not fences()
+
+
+def test_old_offsets_stay_void_when_the_new_topic_outgrows_them(remade):
+    define(SIMPLE, "--replace", saved([event("filed")]))
+    delete("back")
+    assert "made again" in ingest(remade.url, "--once", status=1).err
+    events = [event("back", END - n) for n in range(6)]
+    remade.partitions[0].send(events)
+    remade.partitions.append(Partition(events[:1]))
+    assert "made again" in ingest(remade.url, "--once", status=1).err
+    ingest(remade.url, "--once", "--force")
+    assert_holds([event("filed"), event("new"), *events, events[0]])
+
+
+def test_a_tiler_whose_own_checkpoint_is_beyond_the_topic_has_nothing_to_void():
+    define(SIMPLE)
+    with ScriptedKafka(Partition(), Partition([event("old")])) as remade:
+        ingest(remade.url, "--once")
+        remade.partitions = [Partition()]
+        before = status()["commit"]
+        ingest(remade.url, "--once")
+        assert status()["commit"] == before
