@@ -86,6 +86,7 @@ struct trip {
     struct cobble_sorter *comebacks;
     const bool *chosen;
     uint64_t bytes;
+    bool has_missed_exports; /* The version that a rebuild replaces. */
 
     struct cobble_transaction transaction;
     struct cobble_delivery delivery;
@@ -134,7 +135,8 @@ static int pour_everything(struct cobble_rows *rows, struct cobble_sorter *sorte
                            struct cobble_error *err) {
     struct trip *trip = COBBLE_CONTAINER_OF(rows, struct trip, rows);
     trip->sorter = sorter;
-    return cobble_destination_scan(&trip->haul->destination, &trip->sink, err);
+    return cobble_destination_scan(&trip->haul->destination, trip->has_missed_exports, &trip->sink,
+                                   err);
 }
 
 /* Comebacks are found among the pages, so the sort of the pages runs inside theirs. */
@@ -252,6 +254,44 @@ static int skip_to_heads(struct trip *trip, struct cobble_error *err) {
     return rc;
 }
 
+/* A new destination has only the pages that workers have gone through since it was made. */
+static int check_swept(const struct cobble_haul *haul, struct cobble_error *err) {
+    struct cobble_pillar *pillar = haul->destination.pillar;
+    for (size_t d = 0; d < pillar->database_count; d++) {
+        struct cobble_pg *pg = pillar->databases[d];
+        int rc = cobble_pg_run_alone(pg, err, "SELECT FROM turns WHERE sweep_after IS NOT NULL");
+        if (rc) return rc;
+        if (cobble_pg_rows(pg))
+            return cobble_fail(
+                err, COBBLE_INVALID,
+                "workers are still going through the pages for a changed definition, so "
+                "destination \"%s\" may lack some that table \"%s\" has; run this again "
+                "when `cobble pillar show` has \"shards_sweeping\":0",
+                haul->destination.name, haul->load.table);
+    }
+    return COBBLE_OK;
+}
+
+/* The table is read after the survey, so that a rival's deliveries do not count as missed. */
+static int examine_replaced(struct trip *trip, struct cobble_error *err) {
+    const struct cobble_haul *haul = trip->haul;
+    struct cobble_manifest manifest;
+    struct cobble_table *table;
+    int rc =
+        cobble_catalogue_read(haul->load.catalogue, haul->load.table, true, &manifest, &table, err);
+    if (!rc && table->commit) {
+        bool is_takeover =
+            !cobble_id_equal(table->versions[COBBLE_LIVE].feed.source, haul->destination.id);
+        trip->has_missed_exports = is_takeover;
+        for (size_t shard = 0; shard < shard_count(haul); shard++)
+            trip->has_missed_exports |=
+                checkpoint_of(table, shard).position < haul->streams[shard].delivered;
+        if (is_takeover) rc = check_swept(haul, err);
+    }
+    cobble_arena_free(&manifest.arena);
+    return rc;
+}
+
 int cobble_haul_rebuild(struct cobble_haul *haul, bool only_if_absent, struct cobble_error *err) {
     struct trip trip = {haul, {pour_everything}};
     struct cobble_load load = haul->load;
@@ -264,6 +304,7 @@ int cobble_haul_rebuild(struct cobble_haul *haul, bool only_if_absent, struct co
     if (rc || exists) return end_trip(&trip, rc);
 
     rc = skip_to_heads(&trip, err);
+    if (!rc) rc = examine_replaced(&trip, err);
     if (!rc) rc = build_and_commit(&trip, err);
     if (!rc)
         cobble_log(load.log, "built table \"%s\" from Pillar: %" PRIu64 " pages", load.table,

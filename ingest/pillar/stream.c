@@ -171,13 +171,17 @@ static int scan(const struct cobble_destination *destination, struct cobble_pg *
     "  FROM (" pages " ORDER BY 1 LIMIT 500) ids) e, "            \
     "contents($1, page) c WHERE before < " FETCH_BYTES " ORDER BY e.page"
 
-int cobble_destination_scan(const struct cobble_destination *destination,
+#define EVER_TAKEN_DOWN                                                  \
+    "SELECT id AS page, true AS has_left, " TAKEDOWN_SIZE " FROM pages " \
+    "WHERE id > $2 AND deleted_at IS NOT NULL"
+
+int cobble_destination_scan(const struct cobble_destination *destination, bool has_missed_exports,
                             struct cobble_export_sink *sink, struct cobble_error *err) {
-    static const char *const queries[] = {
+    const char *const queries[] = {
         SCAN("SELECT page, false AS has_left, size FROM members "
              "WHERE destination = $1 AND page > $2 AND chunks IS NOT NULL"),
-        SCAN("SELECT id AS page, true AS has_left, " TAKEDOWN_SIZE " FROM pages "
-             "WHERE id > $2 AND deleted_at IS NOT NULL AND crawled_at IS NULL"),
+        has_missed_exports ? SCAN(EVER_TAKEN_DOWN)
+                           : SCAN(EVER_TAKEN_DOWN " AND crawled_at IS NULL"),
         SCAN("SELECT DISTINCT ON (page) page, has_left, " EXPORT_SIZE " FROM exports "
              "WHERE destination = $1 AND page > $2 AND has_left"),
     };

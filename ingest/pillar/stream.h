@@ -62,9 +62,10 @@ int cobble_stream_read(const struct cobble_destination *destination, size_t shar
                        struct cobble_export_stream *stream, struct cobble_export_limit most,
                        struct cobble_export_sink *sink, struct cobble_error *err);
 
-/* Passes on every page that the destination should have; and, as pages that it should not, those
- * that were taken down or whose leaving is still queued. */
-int cobble_destination_scan(const struct cobble_destination *destination,
+/* Passes on every page that the destination should have; and, as having left, those that are taken
+ * down or whose leaving is still queued. For a reader that `has_missed_exports`, so are those that
+ * were ever taken down. */
+int cobble_destination_scan(const struct cobble_destination *destination, bool has_missed_exports,
                             struct cobble_export_sink *sink, struct cobble_error *err);
 
 #endif
