@@ -5,14 +5,13 @@
 #include "ingest/input/text.h"
 #include "ingest/pillar/intake.h"
 
-enum { CLAIM, ARRIVAL, RECEIVED_AT, PART, MODEL, CHUNKER, BODY, CHUNKER_FAULT };
+enum { CLAIM, ARRIVAL, RECEIVED_AT, PART, MODEL, CHUNKER, BODY };
 
 /* A row of the inbox. */
 struct letter {
     struct cobble_item item;
     const char *model;
     struct cobble_slice body;
-    const char *chunker_fault; /* Empty if there is none. */
 };
 
 struct forwarding {
@@ -36,13 +35,11 @@ static int copy_letter(struct forwarding *forwarding, const struct cobble_pg *ho
          .arrival = cobble_pg_number(home, row, ARRIVAL),
          .received_at = (int64_t)cobble_pg_number(home, row, RECEIVED_AT)},
         cobble_arena_copy(arena, cobble_pg_bytes(home, row, MODEL), 1),
-        {cobble_arena_copy(arena, body, 0), body.size},
-        cobble_arena_copy(arena, cobble_text(cobble_pg_text(home, row, CHUNKER_FAULT)), 1)};
+        {cobble_arena_copy(arena, body, 0), body.size}};
     for (enum cobble_item_part part = 0; part < COBBLE_ITEM_DELETE; part++)
         if (strcmp(cobble_pg_text(home, row, PART), cobble_item_part_names[part]) == 0)
             letter->item.part = part;
-    bool is_whole =
-        letter->item.chunker && letter->model && letter->body.data && letter->chunker_fault;
+    bool is_whole = letter->item.chunker && letter->model && letter->body.data;
     return is_whole ? COBBLE_OK : cobble_fail_memory(err);
 }
 
@@ -55,10 +52,10 @@ static int read_claim(struct forwarding *forwarding, struct cobble_error *err) {
     int rc = cobble_intake_database(forwarding->intake, COBBLE_HOME, &home, err);
     if (!rc) rc = cobble_pg_run(home, err, TAKE_TURN);
     if (!rc)
-        rc = cobble_pg_run(
-            home, err,
-            "SELECT claim, arrival, mark_of(received_at), part, model, chunker, body, "
-            "chunker_fault(chunker) FROM inbox WHERE claim IS NOT NULL ORDER BY arrival");
+        rc =
+            cobble_pg_run(home, err,
+                          "SELECT claim, arrival, mark_of(received_at), part, model, chunker, body "
+                          "FROM inbox WHERE claim IS NOT NULL ORDER BY arrival");
     if (rc) return rc;
     forwarding->count = cobble_pg_rows(home);
     forwarding->claim = cobble_pg_number(home, 0, CLAIM);
@@ -89,8 +86,6 @@ static int read_letter(struct forwarding *forwarding, struct letter *letter,
     if (!rc && !row.key.size) rc = cobble_fail(err, COBBLE_INVALID, "the page is empty");
     if (!rc) rc = cobble_name_check("chunker", cobble_text(item->chunker), err);
     if (!rc) rc = cobble_item_of_row(item, &row, item->received_at, err);
-    if (!rc && *letter->chunker_fault && cobble_item_needs_chunker(item))
-        rc = cobble_fail(err, COBBLE_INVALID, "%s", letter->chunker_fault);
     return rc ? rc : cobble_intake_vet(forwarding->intake, item, err);
 }
 
@@ -119,7 +114,7 @@ static int forward_letter(struct forwarding *forwarding, struct letter *letter,
                           struct cobble_error *err) {
     const struct cobble_pillar *pillar = forwarding->pillar;
     int rc = read_letter(forwarding, letter, err);
-    if (rc && rc != COBBLE_INVALID && rc != COBBLE_LIMIT) return rc;
+    if (rc && rc != COBBLE_INVALID && rc != COBBLE_LIMIT && rc != COBBLE_NOT_FOUND) return rc;
     size_t database = cobble_database_of(pillar, cobble_shard_of(pillar, letter->item.url));
     if (forwarding->has_them[database]) return COBBLE_OK;
     return rc ? set_aside(forwarding, letter, database, *err, err)

@@ -25,7 +25,7 @@ struct cobble_intake {
     bool background;
     struct cobble_models models;   /* Those of its items that it has yet to register. */
     struct cobble_buffer chunkers; /* Likewise, each followed by a comma, and perhaps repeated. */
-    const char *last_chunker;
+    const char *last_noted, *last_admitted; /* Chunkers. Most items repeat the one before. */
     uint64_t counts[COBBLE_MAX_SHARDS];
     struct share shares[];
 };
@@ -93,10 +93,24 @@ static int register_chunkers(struct cobble_intake *intake, struct cobble_pg *hom
 }
 
 static void note_chunker(struct cobble_intake *intake, const char *chunker) {
-    if (intake->last_chunker && strcmp(chunker, intake->last_chunker) == 0) return;
-    intake->last_chunker = chunker;
+    if (intake->last_noted && strcmp(chunker, intake->last_noted) == 0) return;
+    intake->last_noted = chunker;
     cobble_buffer_append(&intake->chunkers, cobble_text(chunker));
     cobble_buffer_append(&intake->chunkers, cobble_text(","));
+}
+
+static int admit_chunker(struct cobble_intake *intake, const struct cobble_item *item,
+                         struct cobble_error *err) {
+    if (intake->last_admitted && strcmp(item->chunker, intake->last_admitted) == 0)
+        return COBBLE_OK;
+
+    struct cobble_pg *home;
+    int rc = cobble_intake_database(intake, COBBLE_HOME, &home, err);
+    if (!rc)
+        rc = cobble_pg_run(home, err, "SELECT chunker_fault($1, $2)", cobble_pg_of(item->chunker),
+                           cobble_pg_of(item->may_begin_chunker));
+    if (!rc && !(rc = cobble_pillar_refusal(home, err))) intake->last_admitted = item->chunker;
+    return rc;
 }
 
 static int admit_models(struct cobble_intake *intake, const struct cobble_page *page,
@@ -110,10 +124,13 @@ static int admit_models(struct cobble_intake *intake, const struct cobble_page *
         rc = register_models(intake, home, err);
     for (size_t m = 0; !rc && m < page->model_count; m++) {
         const char *name = page->embeddings[m].model;
-        rc = cobble_pg_run(home, err, "SELECT dimension FROM models WHERE name = $1",
-                           cobble_pg_of(name));
+        rc = cobble_pg_run(
+            home, err,
+            "SELECT retirement_fault('model', name), dimension FROM models WHERE name = $1",
+            cobble_pg_of(name));
+        if (!rc) rc = cobble_pillar_refusal(home, err);
         if (!rc && cobble_pg_rows(home))
-            rc = cobble_models_add(&known, name, cobble_pg_number(home, 0, 0), err);
+            rc = cobble_models_add(&known, name, cobble_pg_number(home, 0, 1), err);
     }
     if (!rc) rc = cobble_models_admit(&known, page, err);
     return rc ? rc : cobble_models_admit(&intake->models, page, err);
@@ -121,7 +138,9 @@ static int admit_models(struct cobble_intake *intake, const struct cobble_page *
 
 int cobble_intake_vet(struct cobble_intake *intake, const struct cobble_item *item,
                       struct cobble_error *err) {
-    int rc = item->part == COBBLE_ITEM_DELETE ? COBBLE_OK : admit_models(intake, item->page, err);
+    if (item->part == COBBLE_ITEM_DELETE) return COBBLE_OK;
+    int rc = cobble_item_needs_chunker(item) ? admit_chunker(intake, item, err) : COBBLE_OK;
+    if (!rc) rc = admit_models(intake, item->page, err);
     if (!rc && (item->part == COBBLE_ITEM_PAGE || item->part == COBBLE_ITEM_CHUNKS))
         note_chunker(intake, item->chunker);
     return rc;

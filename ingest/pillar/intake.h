@@ -19,8 +19,9 @@ void cobble_intake_end(struct cobble_intake *intake);
 int cobble_intake_database(struct cobble_intake *intake, size_t number, struct cobble_pg **pg,
                            struct cobble_error *err);
 
-/* Errors: INVALID or LIMIT if the item's models do not agree with those known, and then the intake
- * can go on without it. Any other ends it. The item's `chunker` must outlast the intake. */
+/* Errors: INVALID or LIMIT if the item's models do not agree with those known; NOT_FOUND if it
+ * needs a chunker that is unknown or retired, or has a retired model. The intake can then go on
+ * without it. Any other ends it. The item's `chunker` must outlast the intake. */
 int cobble_intake_vet(struct cobble_intake *intake, const struct cobble_item *item,
                       struct cobble_error *err);
 

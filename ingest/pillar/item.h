@@ -27,6 +27,7 @@ struct cobble_item {
     const struct cobble_id *digest; /* Of the text, for embeddings that come without it; or NULL. */
     uint64_t arrival;               /* 0 unless it was received before now, */
     int64_t received_at;            /* and then at this time. */
+    bool may_begin_chunker;         /* Otherwise one that Pillar does not know is refused. */
 };
 
 struct cobble_page_options cobble_item_page_options(enum cobble_item_part part, const char *model);

@@ -90,6 +90,11 @@ int cobble_pillar_database(struct cobble_pillar *pillar, size_t number, struct c
                        "Pillar's database %zu is not the one that it was made with", number);
 }
 
+int cobble_pillar_refusal(const struct cobble_pg *pg, struct cobble_error *err) {
+    const char *fault = cobble_pg_text(pg, 0, 0);
+    return *fault ? cobble_fail(err, COBBLE_NOT_FOUND, "%s", fault) : COBBLE_OK;
+}
+
 bool cobble_pillar_sleep(struct cobble_pillar *pillar, int wait_ms) {
     struct pollfd waits[1 + COBBLE_MAX_DATABASES] = {{pillar->stop_fd, POLLIN, 0}};
     for (size_t d = 0; d < pillar->database_count; d++) {

@@ -35,6 +35,9 @@ void cobble_pillar_close(struct cobble_pillar *pillar);
 int cobble_pillar_database(struct cobble_pillar *pillar, size_t number, struct cobble_pg **pg,
                            struct cobble_error *err);
 
+/* After a query for a fault, such as chunker_fault(). Errors: NOT_FOUND if it gave one. */
+int cobble_pillar_refusal(const struct cobble_pg *pg, struct cobble_error *err);
+
 /* Returns when something may have changed, or after `wait_ms`. False if it is time to stop. */
 bool cobble_pillar_sleep(struct cobble_pillar *pillar, int wait_ms);
 

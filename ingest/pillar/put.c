@@ -8,8 +8,7 @@ struct putting {
     struct cobble_put *put;
     struct cobble_pillar *pillar;
     struct cobble_intake *intake;
-    struct cobble_item item;           /* Of the row that has just been vetted. */
-    struct cobble_error chunker_fault; /* For the first row that needs the chunker. */
+    struct cobble_item item; /* Of the row that has just been vetted. */
     uint64_t uncommitted;
     uint64_t due; /* When act_if_due() next acts, or 0. */
 };
@@ -19,10 +18,9 @@ static int vet_row(struct cobble_row_sink *sink, const struct cobble_row *row,
     struct putting *putting = COBBLE_CONTAINER_OF(sink, struct putting, sink);
     struct cobble_clock *clock = putting->pillar->env->clock;
     int64_t now = (int64_t)clock->unix_ms(clock) * 1000;
-    putting->item = (struct cobble_item){putting->put->part, .chunker = putting->put->chunker};
+    putting->item = (struct cobble_item){putting->put->part, .chunker = putting->put->chunker,
+                                         .may_begin_chunker = putting->put->is_new_chunker};
     int rc = cobble_item_of_row(&putting->item, row, now, err);
-    if (!rc && putting->chunker_fault.code && cobble_item_needs_chunker(&putting->item))
-        rc = cobble_fail_with(err, &putting->chunker_fault);
     return rc ? rc : cobble_intake_vet(putting->intake, &putting->item, err);
 }
 
@@ -87,14 +85,13 @@ static int read_files(struct putting *putting, struct cobble_file_rows *files,
 }
 
 /* A name that was given is refused at once. Without one, the rows may turn out to need none. */
-static int check_chunker(struct putting *putting, struct cobble_error *err) {
-    struct cobble_pg *home = putting->pillar->databases[COBBLE_HOME];
-    const char *chunker = putting->put->chunker;
-    int rc = cobble_pg_run_alone(home, err, "SELECT chunker_fault($1)", cobble_pg_of(chunker));
-    if (rc || !*cobble_pg_text(home, 0, 0)) return rc;
-    cobble_fail(&putting->chunker_fault, COBBLE_NOT_FOUND, "%s", cobble_pg_text(home, 0, 0));
-    if (strcmp(chunker, COBBLE_DEFAULT_CHUNKER) == 0) return COBBLE_OK;
-    return cobble_fail_with(err, &putting->chunker_fault);
+static int check_chunker(struct cobble_pillar *pillar, const struct cobble_put *put,
+                         struct cobble_error *err) {
+    if (strcmp(put->chunker, COBBLE_DEFAULT_CHUNKER) == 0) return COBBLE_OK;
+    struct cobble_pg *home = pillar->databases[COBBLE_HOME];
+    int rc = cobble_pg_run_alone(home, err, "SELECT chunker_fault($1, $2)",
+                                 cobble_pg_of(put->chunker), cobble_pg_of(put->is_new_chunker));
+    return rc ? rc : cobble_pillar_refusal(home, err);
 }
 
 int cobble_pillar_put(struct cobble_pillar *pillar, struct cobble_put *put,
@@ -102,7 +99,7 @@ int cobble_pillar_put(struct cobble_pillar *pillar, struct cobble_put *put,
     struct cobble_buffer rejects = {0};
     struct putting putting = {
         {add_row, files->rejects ? &rejects : NULL, .vet = vet_row}, put, pillar};
-    int rc = put->is_new_chunker ? COBBLE_OK : check_chunker(&putting, err);
+    int rc = check_chunker(pillar, put, err);
     if (!rc) rc = cobble_intake_begin(pillar, false, &putting.intake, err);
     if (!rc) rc = read_files(&putting, files, err);
 

@@ -179,7 +179,8 @@ static int queue_answer(struct job *job, const struct sent *sent, const struct c
                                row->page,
                                reprocess->chunker,
                                sent->crawled_at,
-                               &sent->digest};
+                               &sent->digest,
+                               .may_begin_chunker = true};
     int rc = cobble_row_has_passages(row)
                  ? cobble_item_check(&item, err)
                  : cobble_fail(err, COBBLE_INVALID, "it has no \"passages\"");
@@ -286,19 +287,16 @@ static int run_job(void *context, size_t index, struct cobble_error *err) {
     return rc;
 }
 
-/* Counts the pages to do. It refuses a retired model or chunker, whose results would be pruned as
- * they came, and a chunker that no page has, which is likely to be misspelled. */
+/* Counts the pages to do. It refuses to make what is retired, which may not have been erased yet
+ * and would then count as done, and to read a chunker that no page has, which is likely to be
+ * misspelled. */
 static int take_stock(struct cobble_pillar *pillar, struct cobble_reprocess *reprocess,
                       struct cobble_error *err) {
     struct cobble_pg *pg = pillar->databases[COBBLE_HOME];
-    int rc = cobble_pg_run_alone(pg, err,
-                                 "SELECT kind, name FROM retired "
-                                 "WHERE (kind, name) IN (('model', $1), ('chunker', $2))",
-                                 cobble_pg_of(reprocess->model), cobble_pg_of(reprocess->chunker));
-    if (!rc && cobble_pg_rows(pg))
-        return cobble_fail(err, COBBLE_INVALID,
-                           "%s \"%s\" is retired; `cobble pillar prune --cancel` undoes that",
-                           cobble_pg_text(pg, 0, 0), cobble_pg_text(pg, 0, 1));
+    int rc = cobble_pg_run_alone(
+        pg, err, "SELECT coalesce(retirement_fault('chunker', $1), retirement_fault('model', $2))",
+        cobble_pg_of(reprocess->chunker), cobble_pg_of(reprocess->from ? "" : reprocess->model));
+    if (!rc) rc = cobble_pillar_refusal(pg, err);
 
     bool has_source = false;
     for (size_t shard = 0; !rc && shard < pillar->shard_count; shard++) {

@@ -241,8 +241,8 @@ def test_readers_move_to_another_chunker_and_model_and_the_old_are_retired(pilla
 
     pillar.put(short.values(), "--part", "chunks", "--chunker", "short")
     pillar("destinations", "pages", "--model", "large")
-    pillar("prune", "--model", "default", "--chunker", "default")
     pillar.put([page(URLS[0], 2)], "--part", "chunks")
+    pillar("prune", "--model", "default", "--chunker", "default")
     assert pillar.deliver() == short
     assert status()["models"] == pillar.progress()["models"] == {"large": 3}
     retired = "chunks WHERE chunker = 'default'", "embeddings WHERE model = 'default'"

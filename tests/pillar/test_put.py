@@ -217,6 +217,17 @@ def test_a_takedown_erases_every_payload_and_refuses_older_crawls(spread_pillar)
     assert pillar.deliver() == pages(URLS[:1], 6)
 
 
+def test_a_takedown_erases_what_was_set_aside_before_it_and_nothing_later(pillar):
+    before, after = ([page(url, n, crawled_at="never") for url in URLS[:2]] for n in (1, 2))
+    pillar.put([page(URLS[1], crawled_at=30)])
+    misfit = {"url": URLS[1], "crawled_at": 30, "passages": [{"embedding": [1, 2, 3]}]}
+    pillar.put([misfit], "--part=embeddings")
+    takedowns = [{"url": url, "delete": True, "crawled_at": 20} for url in URLS[:2]]
+    pillar.put_by_sql([*before, *takedowns, *after])
+    pillar.work()
+    assert [json.loads(line["input"]) for line in pillar("show", "--set-aside").lines] == after
+
+
 @pytest.mark.parametrize("blocked", [0, 1])
 def test_a_put_that_dies_between_databases_leaves_no_unknown_model(spread_pillar, blocked):
     pillar = spread_pillar

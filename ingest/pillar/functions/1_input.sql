@@ -79,20 +79,30 @@ BEGIN
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION known_chunkers() RETURNS text[] LANGUAGE sql STABLE
-AS 'SELECT ARRAY(SELECT name FROM chunkers UNION SELECT chunker FROM destinations ORDER BY 1)';
+-- Why no more may be put of this model or chunker; or null.
+CREATE OR REPLACE FUNCTION retirement_fault(its_kind text, its_name text)
+RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT format('%1$s "%2$s" is retired; name another with --%1$s, or use it again after '
+                  '`cobble pillar prune --cancel --%1$s %2$s`', kind, name)
+    FROM retired WHERE (kind, name) = (its_kind, its_name)
+$$;
+
+CREATE OR REPLACE FUNCTION known_chunkers() RETURNS text[] LANGUAGE sql STABLE AS $$
+    SELECT ARRAY(SELECT name FROM chunkers UNION SELECT chunker FROM destinations
+                 EXCEPT SELECT name FROM retired WHERE kind = 'chunker' ORDER BY 1)
+$$;
 
 -- Why passages may not be put by this chunker; or null. Under a misspelt or forgotten name they would
 -- reach no reader, though their page's metadata would. A Pillar that knows no name yet takes any.
-CREATE OR REPLACE FUNCTION chunker_fault(given text) RETURNS text LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    known text[] := known_chunkers();
-BEGIN
-    IF known = '{}' OR given = ANY (known) THEN RETURN NULL; END IF;
-    RETURN format('there is no chunker "%s"; name one with --chunker, or begin one with '
-                  '`cobble pillar put --new-chunker`; Pillar has: %s',
-                  given, array_to_string(known, ', '));
-END $$;
+CREATE OR REPLACE FUNCTION chunker_fault(given text, may_be_new boolean)
+RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT coalesce(retirement_fault('chunker', given), CASE
+        WHEN NOT (may_be_new OR known = '{}' OR given = ANY (known))
+        THEN format('there is no chunker "%s"; name one with --chunker, or begin one with '
+                    '`cobble pillar put --new-chunker`; Pillar has: %s',
+                    given, array_to_string(known, ', ')) END)
+    FROM known_chunkers() known
+$$;
 
 -- The last thing that a writer does before it commits. `counts` has a number for every shard.
 CREATE OR REPLACE FUNCTION enqueue(batch bigint, counts bigint[], background boolean, arrival bigint,

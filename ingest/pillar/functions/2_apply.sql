@@ -37,8 +37,6 @@ BEGIN
     DELETE FROM chunks c USING pages p
     WHERE p.id = ANY (ids) AND c.page = p.id AND c.crawled_at <= p.deleted_at;
     UPDATE pages SET crawled_at = NULL WHERE id = ANY (ids) AND crawled_at <= deleted_at;
-    DELETE FROM set_aside s USING pages p
-    WHERE p.id = ANY (ids) AND s.url = p.url AND p.crawled_at IS NULL;
 END $$;
 
 -- Embeddings that named their text only by its crawl, and came before it or after.
@@ -116,7 +114,14 @@ BEGIN
     FROM unnest(timed) i WHERE e.page = i.page AND e.input = i.id;
 
     IF outdated IS NOT NULL THEN PERFORM discard(outdated); END IF;
-    IF taken_down IS NOT NULL THEN PERFORM erase(taken_down); END IF;
+    IF taken_down IS NOT NULL THEN
+        PERFORM erase(taken_down);
+        -- What was set aside has no crawl that could be trusted, so it goes by when it came. A
+        -- misfit, which has no body, was applied before this.
+        DELETE FROM set_aside s USING unnest(given) i
+        WHERE i.part = 'delete' AND s.url = i.url
+            AND (s.received_at <= i.received_at OR s.body IS NULL);
+    END IF;
     PERFORM bind_embeddings(ARRAY(SELECT page FROM unnest(timed)));
 END $$;
 

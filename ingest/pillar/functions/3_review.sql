@@ -69,7 +69,9 @@ LANGUAGE sql STABLE AS $$
     LIMIT 1
 $$;
 
--- Drops the versions that the rule does not keep and no destination has.
+-- Drops the versions that the rule does not keep and no destination has. A retirement drops only
+-- what came before it: the home may since have let in a put that was already under way, or one made
+-- after a --cancel that this database has yet to hear of.
 CREATE OR REPLACE FUNCTION prune(ids uuid[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     kept integer := (SELECT keep FROM settings);
@@ -83,10 +85,11 @@ BEGIN
     -- Embeddings that are no older than a text's successor may be ahead of that text's return.
     WITH gone AS (
         DELETE FROM chunks c USING (
-            SELECT page, input, chunker, row_number() OVER (
+            SELECT page, input, chunker, version, row_number() OVER (
                 PARTITION BY page, chunker ORDER BY crawled_at DESC, version DESC) AS age
             FROM chunks WHERE page = ANY (ids) AND version IS NOT NULL) old
-        WHERE (age > kept OR ('chunker', old.chunker) IN (TABLE retired))
+        WHERE (age > kept OR old.version < (SELECT version_of(arrival, 0) FROM retired
+                                            WHERE (kind, name) = ('chunker', old.chunker)))
             AND (c.page, c.input) = (old.page, old.input)
             AND NOT EXISTS (SELECT FROM members m WHERE m.page = c.page AND m.chunks = c.input)
         RETURNING c.page, c.input, c.digest, c.chunker, c.crawled_at)
@@ -99,13 +102,15 @@ BEGIN
 
     -- A text keeps its newest embeddings of each model. So do a few texts that have yet to come.
     DELETE FROM embeddings e USING (
-        SELECT page, input, model, has_text, row_number() OVER (
+        SELECT page, input, model, version, has_text, row_number() OVER (
             PARTITION BY page, model, CASE WHEN has_text THEN digest END
             ORDER BY crawled_at DESC, version DESC) AS age
         FROM embeddings e, LATERAL (SELECT EXISTS (
             SELECT FROM chunks c WHERE (c.page, c.digest) = (e.page, e.digest))) AS text (has_text)
         WHERE page = ANY (ids) AND version IS NOT NULL) old
-    WHERE (age > CASE WHEN has_text THEN 1 ELSE kept + 8 END OR ('model', old.model) IN (TABLE retired))
+    WHERE (age > CASE WHEN has_text THEN 1 ELSE kept + 8 END
+           OR old.version < (SELECT version_of(arrival, 0) FROM retired
+                             WHERE (kind, name) = ('model', old.model)))
         AND (e.page, e.input, e.model) = (old.page, old.input, old.model);
 END $$;
 

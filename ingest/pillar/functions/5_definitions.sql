@@ -24,7 +24,7 @@ END $$;
 -- Readers of a table expect embeddings, and most Pillars have one model.
 CREATE OR REPLACE FUNCTION default_models() RETURNS text[] LANGUAGE plpgsql AS $$
 DECLARE
-    known text[] := ARRAY(SELECT name FROM models WHERE ('model', name) NOT IN (TABLE retired)
+    known text[] := ARRAY(SELECT name FROM models EXCEPT SELECT name FROM retired WHERE kind = 'model'
                           ORDER BY name);
 BEGIN
     IF cardinality(known) > 1 THEN
@@ -39,7 +39,7 @@ CREATE OR REPLACE FUNCTION default_chunker() RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     known text[] := known_chunkers();
 BEGIN
-    IF chunker_fault('default') IS NULL THEN RETURN 'default'; END IF;
+    IF known = '{}' OR 'default' = ANY (known) THEN RETURN 'default'; END IF;
     IF cardinality(known) > 1 THEN
         RAISE 'there are several chunkers, so name one with `cobble pillar destinations --chunker`: %',
             array_to_string(known, ', ');
@@ -103,7 +103,7 @@ BEGIN
         RAISE 'there is no % "%"', its_kind, its_name;
     END IF;
     DELETE FROM retired WHERE (kind, name) = (its_kind, its_name);
-    IF NOT cancel THEN INSERT INTO retired VALUES (its_kind, its_name); END IF;
+    IF NOT cancel THEN INSERT INTO retired VALUES (its_kind, its_name, next_arrival()); END IF;
 END $$;
 
 -- Whatever was changed, the definitions must still fit together.

@@ -24,7 +24,7 @@ CREATE OR REPLACE FUNCTION sum_of_progress(parts json) RETURNS SETOF json LANGUA
     SELECT to_json(whole) FROM (
         SELECT (SELECT 1 << shard_bits FROM settings) AS shards, count(*) AS databases,
                (SELECT coalesce(jsonb_object_agg(name, dimension), '{}') FROM models
-                WHERE ('model', name) NOT IN (TABLE retired)) AS models,
+                WHERE name NOT IN (SELECT name FROM retired WHERE kind = 'model')) AS models,
                sum(pages) AS pages, sum(waiting) AS inputs_waiting, max(lag_ms) AS lag_ms,
                sum(reprocessed) AS reprocessed_waiting, sum(sweeping) AS shards_sweeping,
                sum(set_aside) AS set_aside

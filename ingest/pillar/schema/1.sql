@@ -36,8 +36,9 @@ CREATE TABLE destinations (
 );
 
 CREATE TABLE retired (
-    kind text CHECK (kind IN ('model', 'chunker')),
-    name text COLLATE "C",
+    kind    text CHECK (kind IN ('model', 'chunker')),
+    name    text COLLATE "C",
+    arrival bigint NOT NULL, -- only inputs that came before this are erased
     PRIMARY KEY (kind, name)
 );
 
@@ -138,7 +139,7 @@ CREATE TABLE pages (
 );
 CREATE INDEX ON pages (shard, id);
 CREATE INDEX ON pages (shard, review_at) WHERE review_at IS NOT NULL;
-CREATE INDEX ON pages (id) WHERE deleted_at IS NOT NULL AND crawled_at IS NULL;
+CREATE INDEX ON pages (id) WHERE deleted_at IS NOT NULL;
 
 -- The three families. A writer stores each payload here, once, and it counts from when a worker
 -- gives it a version, which rises with its arrival. A body is a page record with only that part.
