@@ -163,6 +163,17 @@ int cobble_update_apply(struct cobble_catalogue *catalogue, const struct cobble_
     return COBBLE_OK;
 }
 
+int cobble_backup_admit(const struct cobble_manifest *destination, struct cobble_id backup_of,
+                        struct cobble_error *err) {
+    if (cobble_id_equal(backup_of, (struct cobble_id){0}) || !destination->table_count ||
+        cobble_id_equal(backup_of, destination->backup_of))
+        return COBBLE_OK;
+    return cobble_fail(
+        err, COBBLE_INVALID,
+        "the destination is not a backup of this store, or has been written to since; "
+        "use a new directory");
+}
+
 int cobble_catalogue_update(struct cobble_catalogue *catalogue, const struct cobble_update *update,
                             uint64_t *commit, struct cobble_error *err) {
     return catalogue->backend->update(catalogue, update, commit, err);

@@ -86,6 +86,12 @@ struct cobble_update {
     struct cobble_id backup_of; /* Set by a backup alone. */
 };
 
+/* Every update but a backup's clears the manifest's `backup_of`, and a backup's is refused from
+ * then on: it would undo that update, or name files that it dropped. This is the same check, for a
+ * backup to make before it copies anything. Errors: INVALID. */
+int cobble_backup_admit(const struct cobble_manifest *destination, struct cobble_id backup_of,
+                        struct cobble_error *err);
+
 /* Applies the edit to the current table, atomically and durably, and returns the table's commit.
  * Errors: CONFLICT if the intent has been collected. After any but IN_DOUBT, nothing
  * has changed. */

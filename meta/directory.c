@@ -5,7 +5,7 @@
  *   work/ID/     an intent, alive for as long as its writer holds a lock on it
  *   work/turn-*  locked by whoever is merging one table
  *
- * Updates and collection take a lock on the directory itself. */
+ * Updates, collection and the taking of a turn hold a lock on the directory itself. */
 #include "base/checksum.h"
 #include "meta/backend.h"
 #include "meta/manifest_write.h"
@@ -103,9 +103,9 @@ static int directory_read(struct cobble_catalogue *catalogue, const char *name,
     return rc;
 }
 
-static void collect(struct cobble_catalogue *catalogue) {
-    cobble_sweep_intents(catalogue->env.fs, catalogue->work.text);
-    cobble_sweep_segments(catalogue->env.fs, root_of(catalogue), catalogue->segments.text);
+static int collect(struct cobble_catalogue *catalogue, struct cobble_error *err) {
+    return cobble_sweep_store(catalogue->env.fs, root_of(catalogue), catalogue->work.text,
+                              catalogue->segments.text, err);
 }
 
 static int directory_begin(struct cobble_intent *intent, struct cobble_error *err) {
@@ -113,7 +113,7 @@ static int directory_begin(struct cobble_intent *intent, struct cobble_error *er
     struct cobble_fs *fs = catalogue->env.fs;
     struct cobble_file lock = {0};
     int rc = lock_store(catalogue, &lock, err);
-    if (!rc) collect(catalogue); /* A writer that died may have left the disk full. */
+    if (!rc) rc = collect(catalogue, err); /* A writer that died may have left the disk full. */
     /* It may also have left a manifest that a power cut would undo. Nothing may rest on that: no
      * directory beside it, and no answer that a batch is already published. */
     if (!rc) rc = fs->sync(&lock, err);
@@ -135,8 +135,12 @@ static int directory_claim_merge(struct cobble_intent *intent, const char *table
     struct cobble_path path =
         cobble_path("%s/" COBBLE_TURN_PREFIX "%016" PRIx64, catalogue->work.text,
                     cobble_checksum(cobble_text(table), 0));
-    int rc = cobble_turn_take(catalogue->env.fs, path.text, COBBLE_OPEN_APPEND, &intent->merge_turn,
+    struct cobble_file lock = {0};
+    int rc = lock_store(catalogue, &lock, err);
+    if (!rc)
+        rc = cobble_turn_take(catalogue->env.fs, path.text, COBBLE_OPEN_APPEND, &intent->merge_turn,
                               err);
+    cobble_file_close(&lock);
     if (rc != COBBLE_CONFLICT) return rc;
     return cobble_fail(err, COBBLE_CONFLICT, "another writer is merging table \"%s\" in \"%s\"",
                        table, root_of(catalogue));
@@ -234,16 +238,18 @@ static int directory_update(struct cobble_catalogue *catalogue, const struct cob
     struct cobble_file lock = {0};
     struct cobble_manifest manifest = {0};
     struct cobble_table *table;
+    struct cobble_error ignored;
     int rc;
 
     if ((rc = lock_store(catalogue, &lock, err))) goto out;
     if ((rc = directory_read(catalogue, update->table, &manifest, err))) goto out;
+    if ((rc = cobble_backup_admit(&manifest, update->backup_of, err))) goto out;
     if ((rc = cobble_update_apply(catalogue, update, &manifest, &table, err))) goto out;
     manifest.backup_of = update->backup_of;
 
     if (update->intent) rc = adopt_segments(update->intent, table, err);
     if (!rc) rc = cobble_manifest_write(fs, root_of(catalogue), &manifest, err);
-    if (rc != COBBLE_IN_DOUBT) collect(catalogue);
+    if (rc != COBBLE_IN_DOUBT) collect(catalogue, &ignored);
     *commit = table->commit;
 out:
     cobble_arena_free(&manifest.arena);

@@ -87,12 +87,15 @@ void cobble_sweep_intents(struct cobble_fs *fs, const char *work) {
     cobble_directory_list(work, remove_if_abandoned, &sweep, &ignored);
 }
 
-void cobble_sweep_segments(struct cobble_fs *fs, const char *root, const char *segments) {
+int cobble_sweep_store(struct cobble_fs *fs, const char *root, const char *work,
+                       const char *segments, struct cobble_error *err) {
     struct cobble_error ignored;
     struct cobble_file file = {0};
     struct cobble_manifest manifest;
     struct cobble_buffer refs = {0};
-    if (cobble_manifest_read(fs, root, &file, &manifest, &ignored) == COBBLE_OK) {
+    int rc = cobble_manifest_read(fs, root, &file, &manifest, err);
+    if (!rc) {
+        cobble_sweep_intents(fs, work);
         for (size_t t = 0; t < manifest.table_count; t++)
             cobble_table_list(&manifest.tables[t], &refs);
 
@@ -104,4 +107,5 @@ void cobble_sweep_segments(struct cobble_fs *fs, const char *root, const char *s
     cobble_buffer_free(&refs);
     cobble_arena_free(&manifest.arena);
     cobble_file_close(&file);
+    return rc;
 }

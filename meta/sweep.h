@@ -1,5 +1,5 @@
-/* Deletes what writers leave behind. Only names that CobbleDB gives are touched. No sweep fails:
- * what cannot be deleted now is tried again by the next writer. */
+/* Deletes what writers leave behind. Only names that CobbleDB gives are touched. What cannot be
+ * deleted now is no error: the next writer tries again. */
 #ifndef COBBLE_META_SWEEP_H
 #define COBBLE_META_SWEEP_H
 
@@ -17,11 +17,17 @@ bool cobble_intent_is_claimed(struct cobble_fs *fs, const char *work, struct cob
  * remove any file whose name starts with this. */
 #define COBBLE_DOWNLOAD_PREFIX "download-"
 
-/* These two need the store's lock. */
+/* The caller holds the lock under which intents are made. */
 void cobble_sweep_intents(struct cobble_fs *fs, const char *work);
-void cobble_sweep_segments(struct cobble_fs *fs, const char *root, const char *segments);
+
+/* Sweeps the intents, and the segments that the manifest does not name, under the store's lock.
+ * If it cannot read the manifest it fails and touches nothing, since the directory may be a later
+ * release's, or no store at all. */
+int cobble_sweep_store(struct cobble_fs *fs, const char *root, const char *work,
+                       const char *segments, struct cobble_error *err);
 
 /* A turn is a locked file among the intents. Its holder removes it, or a sweep if that has died.
+ * Take it under the store's lock, or a sweep that is trying it would pass for a holder.
  * Errors: CONFLICT if another has it. After any, `turn` is closed. */
 #define COBBLE_TURN_PREFIX "turn-"
 int cobble_turn_take(struct cobble_fs *fs, const char *path, enum cobble_open_mode mode,

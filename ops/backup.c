@@ -5,7 +5,6 @@
 #include "meta/edit.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 #define COPY_SIZE COBBLE_MIB
 
@@ -83,6 +82,14 @@ static int overwrite(void *context, struct cobble_arena *arena, struct cobble_ta
     return COBBLE_OK;
 }
 
+static int commit_table(struct transfer *transfer, struct cobble_id backup_of,
+                        struct cobble_error *err) {
+    struct cobble_update update = {
+        transfer->table->name, true, &transfer->intent, overwrite, transfer, backup_of};
+    uint64_t commit;
+    return cobble_catalogue_update(transfer->copy->to, &update, &commit, err);
+}
+
 static bool note_checked(struct cobble_verifier *verifier, size_t bytes) {
     struct transfer *transfer = COBBLE_CONTAINER_OF(verifier, struct transfer, verifier);
     struct cobble_progress *progress = transfer->copy->resources.progress;
@@ -104,15 +111,6 @@ static bool has_segment(struct transfer *transfer, struct cobble_ref_list old,
     return !transfer->verifier.faults;
 }
 
-/* A merge in the destination would drop the files that are reused. Another writer that is only
- * tidying up holds the turn for a moment too. */
-static int keep_merges_out(struct transfer *transfer, struct cobble_error *err) {
-    for (int tries_left = 3;; usleep(100000)) {
-        int rc = cobble_intent_claim_merge(&transfer->intent, transfer->table->name, "", err);
-        if (rc != COBBLE_CONFLICT || !--tries_left) return rc;
-    }
-}
-
 static int back_up_table(struct transfer *transfer, struct cobble_error *err) {
     const struct cobble_table *table = transfer->table;
     const struct cobble_table *before =
@@ -122,8 +120,6 @@ static int back_up_table(struct transfer *transfer, struct cobble_error *err) {
                            "the backup has commit %" PRIu64
                            " of table \"%s\", which is later than the store's",
                            before->commit, table->name);
-
-    if (keep_merges_out(transfer, err)) return cobble_failure(err);
 
     struct cobble_buffer old_refs = {0}, new_refs = {0};
     if (before) cobble_table_list(before, &old_refs);
@@ -138,7 +134,7 @@ static int back_up_table(struct transfer *transfer, struct cobble_error *err) {
             rc = copy_segment(transfer, wanted.refs[i], err);
     cobble_buffer_free(&old_refs);
     cobble_buffer_free(&new_refs);
-    return rc;
+    return rc ? rc : commit_table(transfer, transfer->snapshot->manifest.store, err);
 }
 
 /* Each partition is rewritten as one run. That gives its segments new ids, as an object's name is
@@ -171,13 +167,20 @@ static int restore_partition(struct transfer *transfer, const struct cobble_vers
     return COBBLE_OK;
 }
 
+static bool is_restored(const struct transfer *transfer, const struct cobble_table *table) {
+    const struct cobble_table *there =
+        cobble_manifest_entry(&transfer->before, cobble_text(table->name));
+    return there && there->commit == table->commit && there->stamp == table->stamp;
+}
+
 static int restore_table(struct transfer *transfer, struct cobble_error *err) {
+    if (is_restored(transfer, transfer->table)) return COBBLE_OK;
     int rc = COBBLE_OK;
     for (size_t v = 0; v < COBBLE_MAX_VERSIONS; v++)
         for (size_t p = 0; !rc && p < transfer->table->versions[v].partition_count; p++)
             rc = restore_partition(transfer, &transfer->table->versions[v],
                                    &transfer->table->versions[v].partitions[p], err);
-    return rc;
+    return rc ? rc : commit_table(transfer, (struct cobble_id){0}, err);
 }
 
 static int check_source(const struct cobble_manifest *source, struct cobble_error *err) {
@@ -191,34 +194,6 @@ static int check_source(const struct cobble_manifest *source, struct cobble_erro
                                held, 1U << table->partition_bits, table->name);
     }
     return COBBLE_OK;
-}
-
-/* A backup reuses files that a second one could drop. The intent is for making the directory. */
-static int await_other_backups(struct cobble_catalogue *to, struct cobble_file *lock,
-                               struct cobble_error *err) {
-    if (cobble_catalogue_is_cluster(to))
-        return cobble_fail(err, COBBLE_INVALID, "a backup goes to a directory");
-    struct cobble_intent intent;
-    int rc = cobble_intent_begin(to, &intent, err);
-    cobble_intent_end(&intent);
-    if (rc) return rc;
-    return cobble_path_lock(cobble_catalogue_env(to)->fs, cobble_catalogue_segments(to), lock, err);
-}
-
-static int check_backup_destination(const struct transfer *transfer, struct cobble_error *err) {
-    if (!transfer->before.table_count ||
-        cobble_id_equal(transfer->before.backup_of, transfer->snapshot->manifest.store))
-        return COBBLE_OK;
-    return cobble_fail(
-        err, COBBLE_INVALID,
-        "the destination is not a backup of this store, or has been written to since; "
-        "use a new directory");
-}
-
-static bool is_restored(const struct transfer *transfer, const struct cobble_table *table) {
-    const struct cobble_table *there =
-        cobble_manifest_entry(&transfer->before, cobble_text(table->name));
-    return there && there->commit == table->commit && there->stamp == table->stamp;
 }
 
 static int check_restore_destination(const struct transfer *transfer, struct cobble_error *err) {
@@ -236,51 +211,61 @@ static int check_restore_destination(const struct transfer *transfer, struct cob
     return COBBLE_OK;
 }
 
-static int transfer_table(struct transfer *transfer, bool backup, struct cobble_error *err) {
-    struct cobble_copy *copy = transfer->copy;
-    struct cobble_update update = {transfer->table->name, true, &transfer->intent, overwrite,
-                                   transfer};
-    if (backup) update.backup_of = transfer->snapshot->manifest.store;
-    uint64_t commit;
-    transfer->bytes = 0;
-    cobble_rebuild_abort(transfer->table);
-
-    /* Even with nothing to copy: a restore that was killed may not have made its table durable. */
-    int rc = cobble_intent_begin(copy->to, &transfer->intent, err);
-    if (!rc && (backup || !is_restored(transfer, transfer->table))) {
-        rc = backup ? back_up_table(transfer, err) : restore_table(transfer, err);
-        if (!rc) rc = cobble_catalogue_update(copy->to, &update, &commit, err);
-    }
-    cobble_intent_end(&transfer->intent);
-    return rc ? rc : copy->copied(copy, transfer->table, transfer->bytes, err);
+static int read_stores(struct transfer *transfer, struct cobble_error *err) {
+    const struct cobble_copy *copy = transfer->copy;
+    struct cobble_snapshot_scope scope = {.every_version = true};
+    int rc = cobble_catalogue_snapshot(copy->from, scope, &transfer->snapshot, err);
+    if (!rc) rc = check_source(&transfer->snapshot->manifest, err);
+    return rc ? rc : cobble_catalogue_read(copy->to, NULL, false, &transfer->before, NULL, err);
 }
 
-static int transfer_store(struct cobble_copy *copy, bool backup, struct cobble_error *err) {
-    struct transfer transfer = {copy};
-    struct cobble_file lock = {0};
-    struct cobble_snapshot_scope scope = {.every_version = true};
-    int rc = cobble_catalogue_snapshot(copy->from, scope, &transfer.snapshot, err);
-    if (!rc) rc = check_source(&transfer.snapshot->manifest, err);
-    if (!rc && backup) rc = await_other_backups(copy->to, &lock, err);
-    if (!rc) rc = cobble_catalogue_read(copy->to, NULL, false, &transfer.before, NULL, err);
-    if (!rc)
-        rc = backup ? check_backup_destination(&transfer, err)
-                    : check_restore_destination(&transfer, err);
-
-    for (size_t t = 0; !rc && t < transfer.snapshot->manifest.table_count; t++) {
-        transfer.table = &transfer.snapshot->manifest.tables[t];
-        if (transfer.table->commit) rc = transfer_table(&transfer, backup, err);
+static int transfer_tables(struct transfer *transfer,
+                           int (*transfer_table)(struct transfer *, struct cobble_error *),
+                           struct cobble_error *err) {
+    int rc = COBBLE_OK;
+    for (size_t t = 0; !rc && t < transfer->snapshot->manifest.table_count; t++) {
+        transfer->table = &transfer->snapshot->manifest.tables[t];
+        if (!transfer->table->commit) continue;
+        transfer->bytes = 0;
+        cobble_rebuild_abort(transfer->table);
+        rc = transfer_table(transfer, err);
+        if (!rc) rc = transfer->copy->copied(transfer->copy, transfer->table, transfer->bytes, err);
     }
-    cobble_file_close(&lock);
-    cobble_arena_free(&transfer.before.arena);
-    cobble_snapshot_close(transfer.snapshot);
     return rc;
 }
 
+static void end_transfer(struct transfer *transfer) {
+    cobble_intent_end(&transfer->intent);
+    cobble_arena_free(&transfer->before.arena);
+    cobble_snapshot_close(transfer->snapshot);
+}
+
 int cobble_backup(struct cobble_copy *copy, struct cobble_error *err) {
-    return transfer_store(copy, true, err);
+    if (cobble_catalogue_is_cluster(copy->to))
+        return cobble_fail(err, COBBLE_INVALID, "a backup goes to a directory");
+    struct transfer transfer = {copy};
+    struct cobble_file lock = {0};
+    int rc = cobble_intent_begin(copy->to, &transfer.intent, err);
+    /* Another backup could drop the files that we reuse. It may also have a later commit than the
+     * source has now, so the snapshot comes after the wait. */
+    if (!rc)
+        rc = cobble_path_lock(cobble_catalogue_env(copy->to)->fs,
+                              cobble_catalogue_segments(copy->to), &lock, err);
+    if (!rc) rc = read_stores(&transfer, err);
+    if (!rc) rc = cobble_backup_admit(&transfer.before, transfer.snapshot->manifest.store, err);
+    if (!rc) rc = transfer_tables(&transfer, back_up_table, err);
+    end_transfer(&transfer);
+    cobble_file_close(&lock);
+    return rc;
 }
 
 int cobble_restore(struct cobble_copy *copy, struct cobble_error *err) {
-    return transfer_store(copy, false, err);
+    struct transfer transfer = {copy};
+    int rc = read_stores(&transfer, err);
+    if (!rc) rc = check_restore_destination(&transfer, err);
+    /* Even with nothing to copy: a restore that was killed may not have made its table durable. */
+    if (!rc) rc = cobble_intent_begin(copy->to, &transfer.intent, err);
+    if (!rc) rc = transfer_tables(&transfer, restore_table, err);
+    end_transfer(&transfer);
+    return rc;
 }

@@ -3,12 +3,23 @@
 import contextlib
 import fcntl
 import os
+import re
 from pathlib import Path
 
 import pytest
 import xxhash
 
-from programs import Daemon, cobble, dump, encode_rows, load, run, start_replace, status
+from programs import (
+    Daemon,
+    cobble,
+    dump,
+    encode_rows,
+    load,
+    run,
+    start_replace,
+    status,
+    wait_until,
+)
 
 MOST_RUNS = 12
 
@@ -68,6 +79,23 @@ def test_a_stalled_merge_holds_up_only_its_own_table_and_only_once_runs_pile_up(
     assert held_up.finish().commit == MOST_RUNS + 1
     assert runs() == {"t": 1, "other": 1}
     assert os.listdir("store/work") == []
+
+
+def test_a_backup_that_waits_for_another_takes_the_store_as_it_is_afterwards():
+    load({b"a": b"1"})
+    cobble("backup", "store", "backup")
+    other_backup = os.open("backup/segments", os.O_RDONLY)
+    fcntl.flock(other_backup, fcntl.LOCK_EX)
+    waiting = Daemon("backup", "store", "backup")
+    is_blocked = re.compile(rf"-> FLOCK +\w+ +WRITE +{waiting.popen.pid} ").search
+    wait_until(lambda: is_blocked(Path("/proc/locks").read_text()))
+    with waiting.paused():
+        os.close(other_backup)
+        load({b"a": b"2"})
+        cobble("backup", "store", "backup")
+        load({b"a": b"3"})
+    waiting.finish()
+    assert dump("backup") == {b"a": b"3"}
 
 
 def runs():

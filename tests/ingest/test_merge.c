@@ -82,6 +82,33 @@ START_TEST(a_merge_gives_way_to_a_writer_that_takes_its_runs) {
 }
 END_TEST
 
+static bool was_claiming;
+
+/* Between the opening of the turn and its locking, another writer sweeps, if it is let in. */
+static int open_before_sweep(struct cobble_fs *fs, const char *path, enum cobble_open_mode mode,
+                             struct cobble_file *file, struct cobble_error *err) {
+    int rc = cobble_system_fs.open(fs, path, mode, file, err);
+    if (!strstr(path, "/turn-")) return rc;
+    test_fs.open = cobble_system_fs.open;
+    was_claiming = true;
+
+    struct cobble_file lock = {0};
+    bool is_let_in = !cobble_directory_claim(fs, TEST_STORE, &lock, &test_error);
+    cobble_file_close(&lock);
+    struct test_writer rival = test_writer();
+    if (is_let_in) load_more(&rival);
+    return rc;
+}
+
+START_TEST(a_sweep_is_not_mistaken_for_a_merge) {
+    struct test_writer writer = test_writer();
+    for (size_t i = 0; i < RUNS; i++) assert_ok(test_load(&writer, test_spelled_rows(history[i])));
+    test_fs.open = open_before_sweep;
+    assert_ok(test_merge_runs(&writer, COBBLE_LIVE, 0, 0, 3));
+    ck_assert(was_claiming);
+}
+END_TEST
+
 START_TEST(one_key_batches_leave_files_descriptors_and_runs_bounded) {
     ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1024}), 0);
     struct test_writer writer = test_writer();
@@ -107,5 +134,6 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_deleted_key_stays_missing_whichever_runs_are_merged, 0, RUNS);
     tcase_add_loop_test(tests, a_merge_gives_way_to_a_writer_that_takes_its_runs, 0,
                         COBBLE_COUNT_OF(races));
+    tcase_add_test(tests, a_sweep_is_not_mistaken_for_a_merge);
     tcase_add_test(tests, one_key_batches_leave_files_descriptors_and_runs_bounded);
 }

@@ -65,9 +65,25 @@ START_TEST(collection_spares_files_that_are_not_ours) {
 }
 END_TEST
 
+START_TEST(a_writer_touches_nothing_in_a_directory_that_is_no_store) {
+    struct cobble_catalogue *catalogue;
+    struct cobble_intent intent;
+    assert_ok(cobble_directory_make(&test_fs, "mine/work", &test_error));
+    test_write_file("mine/work/download-notes", cobble_text("mine"));
+    assert_ok(cobble_catalogue_open(&test_env, "mine", false, &catalogue, &test_error));
+    assert_fails(cobble_intent_join(catalogue, cobble_id_new(&test_env), &intent, &test_error),
+                 COBBLE_NOT_FOUND, "there is no store");
+    cobble_intent_end(&intent);
+    cobble_catalogue_close(catalogue);
+    ck_assert_uint_eq(test_count_entries("mine"), 1);
+    ck_assert_uint_eq(test_count_entries("mine/work"), 1);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_test(tests, loads_at_once_all_land_even_in_a_new_store);
     tcase_add_test(tests, tables_do_not_disturb_each_other);
     tcase_add_test(tests, a_store_that_lost_its_manifest_keeps_its_segments);
     tcase_add_test(tests, collection_spares_files_that_are_not_ours);
+    tcase_add_test(tests, a_writer_touches_nothing_in_a_directory_that_is_no_store);
 }

@@ -92,6 +92,41 @@ START_TEST(a_backup_overwrites_only_an_untouched_backup_of_the_same_store) {
 }
 END_TEST
 
+static void load_another_table(struct test_writer *rival) {
+    rival->load.table = "u";
+    assert_ok(test_load(rival, test_spelled_rows("a=1")));
+}
+
+static void merge_a_reused_run(struct test_writer *rival) {
+    assert_ok(test_merge_runs(rival, COBBLE_LIVE, 0, 0, 1));
+}
+
+static void (*const intrusions[])(struct test_writer *rival) = {load_another_table,
+                                                                merge_a_reused_run};
+static int intrusion;
+
+static int open_after_intrusion(struct cobble_fs *fs, const char *path, enum cobble_open_mode mode,
+                                struct cobble_file *file, struct cobble_error *err) {
+    if (mode == COBBLE_OPEN_CREATE && strstr(path, COBBLE_SEGMENT_SUFFIX)) {
+        struct test_writer rival = test_writer();
+        rival.store = BACKUP;
+        test_fs.open = cobble_system_fs.open;
+        intrusions[intrusion](&rival);
+    }
+    return cobble_system_fs.open(fs, path, mode, file, err);
+}
+
+START_TEST(a_backup_fails_if_its_destination_is_written_to_meanwhile) {
+    load_and_back_up();
+    assert_ok(test_load(&writer, test_spelled_rows("a=1")));
+    intrusion = _i;
+    test_fs.open = open_after_intrusion;
+    assert_fails(test_backup(&copier, TEST_STORE), COBBLE_INVALID, "written to since");
+    assert_ok(test_compare_dump(BACKUP, rows));
+    test_assert_tidy(BACKUP);
+}
+END_TEST
+
 START_TEST(a_nodes_share_of_a_table_does_not_pass_for_the_table) {
     load_and_back_up();
     assert_ok(test_keep_first_partition(&writer));
@@ -132,6 +167,8 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_backup_mends_a_changed_byte_wherever_it_is, 0, 5);
     tcase_add_test(tests, damage_in_the_store_fails_a_backup_and_spares_the_last_one);
     tcase_add_test(tests, a_backup_overwrites_only_an_untouched_backup_of_the_same_store);
+    tcase_add_loop_test(tests, a_backup_fails_if_its_destination_is_written_to_meanwhile, 0,
+                        COBBLE_COUNT_OF(intrusions));
     tcase_add_test(tests, a_nodes_share_of_a_table_does_not_pass_for_the_table);
     tcase_add_test(tests, a_restore_may_be_repeated_but_overwrites_nothing);
     tcase_add_test(tests, a_restored_store_remembers_which_batches_it_has);
