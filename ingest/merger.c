@@ -29,6 +29,7 @@ struct merge {
 struct group {
     struct merge merges[COBBLE_MAX_PARTITIONS / UPDATES_FOR_A_TABLE];
     size_t count;
+    enum cobble_role role;
     uint64_t bytes;
     size_t in_hand; /* After a failure, the one to blame. */
     bool is_urgent; /* Some partition that is due, in the group or not, has too many runs. */
@@ -224,7 +225,14 @@ static struct cobble_partition after_damage(const struct failures *failures, uin
 struct aim {
     bool fully;
     uint64_t through; /* The table's commit when it was first read. */
+    /* Nothing in the catalogue shows which tiles have gone out of reach since a run was written,
+     * so a full merge rewrites each partition of the live version once. */
+    bool is_trimmed[COBBLE_MAX_PARTITIONS];
 };
+
+static size_t place_of(struct cobble_range partition) {
+    return cobble_partition_of(partition.first, COBBLE_MAX_PARTITION_BITS);
+}
 
 static size_t runs_due(const struct cobble_table *table, enum cobble_role role, size_t p,
                        const struct aim *aim, const struct failures *failures) {
@@ -232,6 +240,9 @@ static size_t runs_due(const struct cobble_table *table, enum cobble_role role, 
     struct cobble_partition sound = after_damage(failures, version->number, version->partitions[p]);
     if (!aim->fully || failures->count || role == COBBLE_BUILDING)
         return cobble_merge_policy(&sound);
+    if (table->kind == COBBLE_KIND_TILES && role == COBBLE_LIVE &&
+        !aim->is_trimmed[place_of(sound.hashes)])
+        return sound.run_count;
     return runs_to_merge_fully(&sound, aim->through);
 }
 
@@ -243,7 +254,6 @@ static int choose_group(const struct cobble_merger *merger, struct aim *aim,
     struct cobble_random *random = cobble_catalogue_env(merger->catalogue)->random;
     struct cobble_manifest manifest;
     struct cobble_table *table;
-    enum cobble_role chosen = COBBLE_LIVE;
     size_t due = 0, start = 0;
     *group = (struct group){0};
     int rc = cobble_catalogue_read(merger->catalogue, merger->table, false, &manifest, &table, err);
@@ -255,14 +265,14 @@ static int choose_group(const struct cobble_merger *merger, struct aim *aim,
             if (!runs_due(table, role, p, aim, failures)) continue;
             group->is_urgent |= table->versions[role].partitions[p].run_count > COBBLE_MAX_RUNS;
             if (random->next(random) % ++due) continue;
-            chosen = role;
+            group->role = role;
             start = p;
         }
     }
-    for (size_t i = 0; due && i < table->versions[chosen].partition_count; i++) {
-        const struct cobble_version *version = &table->versions[chosen];
+    for (size_t i = 0; due && i < table->versions[group->role].partition_count; i++) {
+        const struct cobble_version *version = &table->versions[group->role];
         size_t p = (start + i) % version->partition_count;
-        size_t count = runs_due(table, chosen, p, aim, failures);
+        size_t count = runs_due(table, group->role, p, aim, failures);
         if (count) join_group(group, version, &version->partitions[p], count);
     }
     cobble_arena_free(&manifest.arena);
@@ -296,6 +306,8 @@ int cobble_merge_some(const struct cobble_merger *merger, bool fully, size_t lim
         } else if (rc && rc != COBBLE_CONFLICT) {
             return rc;
         }
+        for (size_t m = 0; !rc && group.role == COBBLE_LIVE && m < group.count; m++)
+            aim.is_trimmed[place_of(group.merges[m].span.partition)] = true;
         *merged += !rc;
         cobble_count(COBBLE_MERGES, rc ? 0 : group.count);
         conflicts = rc == COBBLE_CONFLICT ? conflicts + 1 : 0;
@@ -304,35 +316,6 @@ int cobble_merge_some(const struct cobble_merger *merger, bool fully, size_t lim
         await_rival(merger, conflicts - MAX_CONFLICTS, err);
     }
     return failures.count ? cobble_fail_with(err, &failures.first) : COBBLE_OK;
-}
-
-static int merge_in_turn(const struct cobble_merger *merger, const struct group *group,
-                         struct cobble_error *err) {
-    for (size_t pauses = 0;; pauses++) {
-        struct group attempt = *group;
-        int rc = merge_group(merger, &attempt, err);
-        if (attempt.count) return rc; /* Otherwise all of it was in other hands. */
-        await_rival(merger, pauses, err);
-    }
-}
-
-/* Nothing in the catalogue shows which tiles have gone out of reach since a run was written. */
-static int trim_lone_runs(const struct cobble_merger *merger, struct cobble_error *err) {
-    struct cobble_manifest manifest;
-    struct cobble_table *table;
-    int rc = cobble_catalogue_read(merger->catalogue, merger->table, false, &manifest, &table, err);
-    const struct cobble_version *live =
-        !rc && table->kind == COBBLE_KIND_TILES ? table->versions : NULL;
-    for (size_t p = 0; live && !rc && p < live->partition_count;) {
-        struct group group = {0};
-        while (p < live->partition_count && (live->partitions[p].run_count != 1 ||
-                                             join_group(&group, live, &live->partitions[p], 1)))
-            p++;
-        if (group.count && (rc = merge_in_turn(merger, &group, err)) == COBBLE_CONFLICT)
-            rc = COBBLE_OK;
-    }
-    cobble_arena_free(&manifest.arena);
-    return rc;
 }
 
 /* Beginning an intent collects the files that an earlier merge replaced but could not remove. */
@@ -346,7 +329,6 @@ static int collect_leftovers(const struct cobble_merger *merger, struct cobble_e
 int cobble_merge_table(const struct cobble_merger *merger, bool fully, uint64_t *commit,
                        struct cobble_error *err) {
     size_t merged;
-    int rc = fully ? trim_lone_runs(merger, err) : COBBLE_OK;
-    if (!rc) rc = cobble_merge_some(merger, fully, SIZE_MAX, &merged, commit, err);
+    int rc = cobble_merge_some(merger, fully, SIZE_MAX, &merged, commit, err);
     return !rc && fully && !merged ? collect_leftovers(merger, err) : rc;
 }
