@@ -23,6 +23,17 @@ static bool has_moved(const char *directory, const char *url) {
     return !realpath(url + strlen(file), there) || strcmp(here, there) != 0;
 }
 
+/* With no `objects`, it brings a catalogue up to date. Nobody else could after an upgrade, since
+ * its PostgreSQL runs only while the cluster does. */
+static int run_init(const struct cobble_local_cluster *cluster, const struct parts *parts,
+                    const char *objects, int stop_fd, struct cobble_error *err) {
+    const char *arguments[] = {
+        cluster->program, "cluster", "init", parts->postgres.url.text, objects ? "--objects" : NULL,
+        objects,          NULL};
+    struct cobble_child init = cobble_child_named(parts->home.path.text, "init");
+    return cobble_child_run(&init, &(struct cobble_command){arguments, SIGKILL}, stop_fd, err);
+}
+
 static int initialise(const struct cobble_local_cluster *cluster, struct parts *parts, int stop_fd,
                       struct cobble_error *err) {
     const struct cobble_home *home = &parts->home;
@@ -41,14 +52,11 @@ static int initialise(const struct cobble_local_cluster *cluster, struct parts *
         if (cluster->objects && strcmp(cluster->objects, known.text) != 0)
             cobble_log(cluster->log, "this cluster is not new, so its objects stay in %s",
                        known.text);
-        return COBBLE_OK;
+        return run_init(cluster, parts, NULL, stop_fd, err);
     }
 
     const char *url = cluster->objects ? cluster->objects : inside.text;
-    const char *arguments[] = {cluster->program, "cluster", "init", parts->postgres.url.text,
-                               "--objects",      url,       NULL};
-    struct cobble_child init = cobble_child_named(home->path.text, "init");
-    int rc = cobble_child_run(&init, &(struct cobble_command){arguments, SIGKILL}, stop_fd, err);
+    int rc = run_init(cluster, parts, url, stop_fd, err);
     if (!rc && !cluster->objects)
         rc = cobble_directory_make(&cobble_system_fs, directory.text, err);
     return rc ? rc : cobble_home_write(home, OBJECTS_URL_FILE, url, err);

@@ -134,6 +134,8 @@ def test_it_is_as_cluster_json_and_its_options_say_and_the_next_start_has_its_da
     again = Trial("trial", "--nodes", 2)
     assert get(again.source, [b"a"]) == [b"kept"]
     assert load({b"a": b"changed"}, store=again.store).commit == 2
+    # Each start has run `cluster init`, which is what migrates the catalogue after an upgrade.
+    assert Path("trial/logs/init.log").read_text().count("store_id") == 2
 
 
 def test_it_restarts_what_dies_and_takes_everything_along_when_killed():
