@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* Bytes of a record that are loaded ahead: all of most tiles, and otherwise the key. */
+enum { TILES_AHEAD = 4096, KEY_AHEAD = 64 };
+
 static struct cobble_segment *segment_for(const struct cobble_run *run, uint64_t hash) {
     size_t i = cobble_run_seek(run, hash);
     bool inside = i < run->segment_count && run->segments[i].summary.hashes.first <= hash;
@@ -34,22 +37,32 @@ static void next_place(const struct cobble_lookup *lookup, struct cobble_place *
     }
 }
 
-/* Only the oldest run's index, as the others are small enough to stay near the processor. */
+static void add_searches(struct cobble_prefetch *prefetch, const struct cobble_run *runs,
+                         size_t count, uint64_t hash) {
+    for (size_t r = 0; r < count; r++) {
+        const struct cobble_segment *segment = segment_for(&runs[r], hash);
+        if (segment && !segment->damage) cobble_prefetch_add(prefetch, &segment->index, hash);
+    }
+}
+
+void cobble_runs_prefetch(const struct cobble_run *runs, size_t count, uint64_t hash) {
+    struct cobble_prefetch prefetch;
+    prefetch.count = 0;
+    if (count > 1) add_searches(&prefetch, runs, count, hash);
+    cobble_prefetch_run(&prefetch);
+}
+
 void cobble_lookups_prefetch(const struct cobble_table *table, struct cobble_cursor keys,
                              size_t count) {
-    const struct cobble_index *indexes[COBBLE_PREFETCH_KEYS];
-    uint64_t hashes[COBBLE_PREFETCH_KEYS];
-    size_t found = 0;
+    struct cobble_prefetch prefetch;
+    prefetch.count = 0;
     while (count--) {
-        uint64_t hash = hashes[found] = cobble_key_hash(cobble_take_key(&keys));
+        uint64_t hash = cobble_key_hash(cobble_take_key(&keys));
         const struct cobble_partition *partition =
             cobble_version_find(&table->versions[COBBLE_LIVE], hash);
-        const struct cobble_segment *segment =
-            partition && partition->run_count ? segment_for(partition->runs, hash) : NULL;
-        if (segment && !segment->damage)
-            cobble_index_prefetch_entry(indexes[found++] = &segment->index, hash);
+        if (partition) add_searches(&prefetch, partition->runs, partition->run_count, hash);
     }
-    for (size_t i = 0; i < found; i++) cobble_index_prefetch_filter(indexes[i], hashes[i]);
+    cobble_prefetch_run(&prefetch);
 }
 
 static bool wants_whole_page(const struct cobble_ask *ask) {
@@ -208,27 +221,33 @@ static bool begin_pieces(struct cobble_lookup *lookup) {
 void cobble_lookup_approach(struct cobble_lookup *lookup, struct cobble_cache *cache) {
     struct cobble_place place = lookup->place;
     if (!place.segment || place.segment->damage) return;
-    lookup->block = cobble_cache_find(cache, cobble_block_name(place.segment), place.block);
-    if (lookup->block) cobble_block_prefetch_record(cobble_block_bytes(lookup->block), lookup->hash);
+    uint64_t name = lookup->pieces ? lookup->pieces->next.name : cobble_block_name(place.segment);
+    lookup->block = cobble_cache_find(cache, name, place.block);
+    if (lookup->block && !lookup->pieces)
+        cobble_block_prefetch_record(cobble_block_bytes(lookup->block), lookup->hash,
+                                     lookup->windows ? TILES_AHEAD : KEY_AHEAD);
 }
 
-bool cobble_lookup_advance(struct cobble_lookup *lookup, struct cobble_cache *cache) {
-    for (const struct cobble_segment *segment; (segment = lookup->place.segment);) {
-        if (segment->damage) {
-            cobble_lookup_fail(lookup, segment->damage);
-            break;
-        }
-        uint64_t name = lookup->pieces ? lookup->pieces->next.name : cobble_block_name(segment);
-        if (!lookup->block) lookup->block = cobble_cache_find(cache, name, lookup->place.block);
-        if (!lookup->block) {
-            if (begin_pieces(lookup)) continue;
-            return false;
-        }
-        if (lookup->pieces ? search_piece(lookup, cache, false) : search_block(lookup)) break;
+enum cobble_step cobble_lookup_step(struct cobble_lookup *lookup, struct cobble_cache *cache) {
+    const struct cobble_segment *segment = lookup->place.segment;
+    if (segment && segment->damage) {
+        cobble_lookup_fail(lookup, segment->damage);
+    } else if (segment) {
+        if (!lookup->block) return begin_pieces(lookup) ? COBBLE_MOVED_ON : COBBLE_NEEDS_READ;
+        bool is_settled =
+            lookup->pieces ? search_piece(lookup, cache, false) : search_block(lookup);
+        if (!is_settled && lookup->place.segment) return COBBLE_MOVED_ON;
     }
     struct cobble_error err;
     if (lookup->windows && cobble_row_lookup_finish(lookup, &err)) cobble_lookup_fail(lookup, &err);
-    return true;
+    return COBBLE_ANSWERED;
+}
+
+bool cobble_lookup_advance(struct cobble_lookup *lookup, struct cobble_cache *cache) {
+    enum cobble_step progress;
+    do cobble_lookup_approach(lookup, cache);
+    while ((progress = cobble_lookup_step(lookup, cache)) == COBBLE_MOVED_ON);
+    return progress == COBBLE_ANSWERED;
 }
 
 bool cobble_lookup_resume(struct cobble_lookup *lookup, struct cobble_cache *cache) {

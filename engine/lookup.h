@@ -40,9 +40,12 @@ struct cobble_lookup {
 #define COBBLE_PREFETCH_KEYS 16
 
 /* Planning a key waits for memory several times. This makes those waits overlap for the next
- * `count` keys, of which there are at most COBBLE_PREFETCH_KEYS. */
+ * `count` keys. */
 void cobble_lookups_prefetch(const struct cobble_table *table, struct cobble_cursor keys,
                              size_t count);
+
+/* The same for one key, and only those runs. */
+void cobble_runs_prefetch(const struct cobble_run *runs, size_t count, uint64_t hash);
 
 /* Consults the indexes and filters, which are in memory, and holds nothing yet. So a caller can
  * look at `footprint` and decide to leave the key for later. The key, the ask and the view must
@@ -53,9 +56,12 @@ void cobble_lookup_plan(struct cobble_lookup *lookup, const struct cobble_table 
 /* False only if the run has no record with this hash. */
 bool cobble_run_may_hold(const struct cobble_run *run, uint64_t hash);
 
-/* A little before a lookup first advances: takes its block if that is cached, and starts loading
- * its record. */
+enum cobble_step { COBBLE_ANSWERED, COBBLE_MOVED_ON, COBBLE_NEEDS_READ };
+
+/* The two halves of a visit to one place. The first takes its block, if that is cached, and starts
+ * loading the record. Other work between the two hides the wait for memory. */
 void cobble_lookup_approach(struct cobble_lookup *lookup, struct cobble_cache *cache);
+enum cobble_step cobble_lookup_step(struct cobble_lookup *lookup, struct cobble_cache *cache);
 
 /* Goes as far as the cache allows. Returns true when the lookup has its result, and false when
  * its span must be read. */

@@ -11,6 +11,8 @@
  * is shared out in these units. */
 enum { DEPTH = 128 };
 
+enum { BURST = 32 }; /* Lookups whose waits for memory overlap. */
+
 struct cobble_reader {
     struct cobble_cache *cache;
     io_context_t context;
@@ -63,6 +65,10 @@ static struct cobble_read_plan plan_read(struct cobble_span span, uint32_t align
     return (struct cobble_read_plan){alignment, span.offset & (alignment - 1), span.size};
 }
 
+static void prefetch_slot(struct cobble_cache *cache, struct cobble_place place) {
+    if (place.segment) cobble_cache_prefetch(cache, cobble_block_name(place.segment), place.block);
+}
+
 static void prefetch_block(struct cobble_cache *cache, struct cobble_place place) {
     if (!place.segment || place.segment->damage) return; /* A damaged one has no index. */
     struct cobble_span span = cobble_block_span(place.segment, place.block);
@@ -70,29 +76,44 @@ static void prefetch_block(struct cobble_cache *cache, struct cobble_place place
                                 plan_read(span, place.segment->alignment));
 }
 
+/* Takes each lookup past one place, and returns how many are left in `burst` to go on. Each stage
+ * asks for the memory that the next one will read. */
+static size_t step_together(struct cobble_reader *reader, struct cobble_lookup_group *group,
+                            struct cobble_lookup **burst, size_t count) {
+    struct cobble_cache *cache = reader->cache;
+    for (size_t i = 0; i < count; i++) prefetch_slot(cache, burst[i]->place);
+    for (size_t i = 0; i < count; i++) prefetch_block(cache, burst[i]->place);
+    for (size_t i = 0; i < count; i++) cobble_lookup_approach(burst[i], cache);
+
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        enum cobble_step progress = cobble_lookup_step(burst[i], cache);
+        if (progress == COBBLE_MOVED_ON) burst[left++] = burst[i];
+        if (progress != COBBLE_NEEDS_READ) continue;
+        burst[i]->group = group;
+        group->unfinished++;
+        wait_for_read(reader, burst[i]);
+    }
+    return left;
+}
+
 bool cobble_reader_start(struct cobble_reader *reader, struct cobble_lookup_group *group,
                          struct cobble_lookup *lookups, size_t count) {
-    size_t blockless = 0; /* The filters or the row cache have answered them. */
-    for (size_t i = 0; i < count; i++) {
-        struct cobble_place place = lookups[i].place;
-        if (place.segment)
-            cobble_cache_prefetch(reader->cache, cobble_block_name(place.segment), place.block);
-        else
-            blockless++;
-    }
     group->unfinished = 0;
     group->is_cancelled = false;
-    for (size_t i = 0, far = 0, near = 0; i < count; i++) {
-        for (; far < cobble_min(count, i + COBBLE_PREFETCH_KEYS); far++)
-            prefetch_block(reader->cache, lookups[far].place);
-        for (; near < cobble_min(count, i + COBBLE_PREFETCH_KEYS / 2); near++)
-            cobble_lookup_approach(&lookups[near], reader->cache);
-        if (cobble_lookup_advance(&lookups[i], reader->cache)) continue;
-        lookups[i].group = group;
-        group->unfinished++;
-        wait_for_read(reader, &lookups[i]);
+    struct cobble_lookup *burst[BURST];
+    size_t active = 0, with_blocks = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!lookups[i].place.segment) { /* The filters or the row cache have answered it. */
+            cobble_lookup_step(&lookups[i], reader->cache);
+            continue;
+        }
+        with_blocks++;
+        burst[active++] = &lookups[i];
+        while (active == BURST) active = step_together(reader, group, burst, active);
     }
-    cobble_count(COBBLE_BLOCK_HITS, count - blockless - group->unfinished);
+    while (active) active = step_together(reader, group, burst, active);
+    cobble_count(COBBLE_BLOCK_HITS, with_blocks - group->unfinished);
     cobble_count(COBBLE_BLOCK_MISSES, group->unfinished);
     return group->unfinished == 0;
 }

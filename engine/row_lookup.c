@@ -69,10 +69,12 @@ static bool is_current(const void *context, struct cobble_row_note *note) {
     uint64_t commit = checking->windows->table->commit;
     if (now < note->from || now >= note->until || note->commit > commit) return false;
 
-    for (size_t r = partition->run_count; r-- > 0 && partition->runs[r].last_commit > note->commit;)
-        if ((r == 0 && note->seen) || cobble_run_may_hold(&partition->runs[r], checking->hash))
-            return false;
-    if (note->seen && !partition->run_count) return false;
+    size_t count = partition->run_count, older = count;
+    while (older && partition->runs[older - 1].last_commit > note->commit) older--;
+    if (note->seen && !older) return false;
+    if (older < count) cobble_runs_prefetch(partition->runs + older, count - older, checking->hash);
+    for (size_t r = older; r < count; r++)
+        if (cobble_run_may_hold(&partition->runs[r], checking->hash)) return false;
     note->commit = commit;
     *checking->seen = note->seen;
     return true;
@@ -107,6 +109,7 @@ void cobble_row_lookup_plan(struct cobble_lookup *lookup, struct cobble_windows 
             .result = COBBLE_FIXED_ANSWER(COBBLE_INVALID, COBBLE_ENTITY_RULE)};
         return;
     }
+    if (partition) cobble_runs_prefetch(partition->runs, partition->run_count, hash);
     cobble_lookup_plan(lookup, windows->table, NULL, name->key);
     if (!partition) return;
     lookup->windows = windows;

@@ -121,13 +121,15 @@ bool cobble_block_find(struct cobble_slice block, uint64_t hash, struct cobble_s
     return false;
 }
 
-void cobble_block_prefetch_record(struct cobble_slice block, uint64_t hash) {
+void cobble_block_prefetch_record(struct cobble_slice block, uint64_t hash, size_t most) {
     size_t count = cobble_block_count(block);
     const uint8_t *tags = tags_of(block), *tag = memchr(tags, (uint8_t)hash, count);
     if (!tag) return;
-    size_t start = record_start(block, count, (size_t)(tag - tags));
-    __builtin_prefetch((const uint8_t *)block.data + start);
-    __builtin_prefetch((const uint8_t *)block.data + cobble_min(start + 64, block.size));
+    size_t index = (size_t)(tag - tags), start = record_start(block, count, index);
+    size_t end = cobble_min(record_start(block, count, index + 1), start + most);
+    for (size_t at = start; at < end; at += 64)
+        __builtin_prefetch((const uint8_t *)block.data + at);
+    __builtin_prefetch((const uint8_t *)block.data + end - 1);
 }
 
 bool cobble_block_starts_with_value_of(struct cobble_slice start, uint64_t seed,

@@ -46,8 +46,8 @@ struct cobble_record cobble_block_record(struct cobble_slice block, size_t index
 bool cobble_block_find(struct cobble_slice block, uint64_t hash, struct cobble_slice key,
                        struct cobble_record *record);
 
-/* Starts loading the record that cobble_block_find() will look at first. */
-void cobble_block_prefetch_record(struct cobble_slice block, uint64_t hash);
+/* Starts loading up to `most` bytes of the record that cobble_block_find() will look at first. */
+void cobble_block_prefetch_record(struct cobble_slice block, uint64_t hash, size_t most);
 
 /* For the unchecked start of a large block: true if it is the block of that seed, and holds a plain
  * value of `key`. That vouches for the value's first eight bytes, which in a page vouch for the

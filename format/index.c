@@ -1,6 +1,6 @@
 #include "format/index.h"
 
-enum { FILTER_PROBES = 7 };
+enum { FILTER_PROBES = 7, GUESSES = 3 };
 
 void cobble_index_append(struct cobble_buffer *entries, uint64_t hash, uint64_t offset,
                          uint64_t filter_offset) {
@@ -53,27 +53,33 @@ bool cobble_index_may_hold(const struct cobble_index *index, uint32_t block, uin
     return true;
 }
 
-/* Hashes are spread evenly, so two steps of interpolation land within a few entries of the answer
- * where a binary search would have missed the processor's cache a dozen times. */
-static size_t guess_block(const struct cobble_index *index, uint64_t hash, int steps) {
-    double last = index->block_count - 1;
-    double span =
-        (double)(cobble_index_hash(index, index->block_count) - cobble_index_hash(index, 0));
-    double blocks_per_hash = index->block_count / (span + 1);
+/* Halved so that it converts as a signed number, which takes no branch. */
+static double distance(uint64_t from, uint64_t to) {
+    return (double)((int64_t)(to / 2) - (int64_t)(from / 2));
+}
 
-    size_t block = 0;
-    for (int step = 0; step < steps; step++) {
-        double distance = (double)hash - (double)cobble_index_hash(index, block);
-        double guess = (double)block + distance * blocks_per_hash;
-        block = (size_t)(guess < 0 ? 0 : guess > last ? last : guess);
-    }
-    return block;
+static struct cobble_index_guess first_guess(const struct cobble_index *index, uint64_t hash) {
+    uint32_t count = index->block_count;
+    double span = distance(cobble_index_hash(index, 0), cobble_index_hash(index, count));
+    return (struct cobble_index_guess){index, hash, .blocks_per_hash = count / (span + 1)};
+}
+
+/* Hashes are spread evenly, so a few steps of interpolation land on the answer or beside it, where
+ * a binary search would have missed the processor's cache a dozen times. */
+static inline void improve(struct cobble_index_guess *guess) {
+    double gap = distance(cobble_index_hash(guess->index, guess->block), guess->hash);
+    double block = guess->block + gap * guess->blocks_per_hash,
+           last = guess->index->block_count - 1;
+    block = block < last ? block : last;
+    guess->block = (uint32_t)(block > 0 ? block : 0);
 }
 
 uint32_t cobble_index_find(const struct cobble_index *index, uint64_t hash) {
     /* Widen [low, high) around the guess until it holds the answer, then halve it. Keys chosen to
      * defeat the guess therefore cost a logarithm and no more. */
-    size_t count = index->block_count, low = guess_block(index, hash, 2), high = low + 1;
+    struct cobble_index_guess guess = first_guess(index, hash);
+    for (int step = 0; step < GUESSES; step++) improve(&guess);
+    size_t count = index->block_count, low = guess.block, high = low + 1;
     for (size_t step = 1; low > 0 && cobble_index_hash(index, low) > hash; step *= 2) {
         high = low;
         low -= cobble_min(step, low);
@@ -92,12 +98,23 @@ uint32_t cobble_index_find(const struct cobble_index *index, uint64_t hash) {
     return (uint32_t)low;
 }
 
-void cobble_index_prefetch_entry(const struct cobble_index *index, uint64_t hash) {
-    __builtin_prefetch(index->entries + guess_block(index, hash, 1) * COBBLE_INDEX_ENTRY);
+void cobble_prefetch_add(struct cobble_prefetch *prefetch, const struct cobble_index *index,
+                         uint64_t hash) {
+    if (prefetch->count == COBBLE_COUNT_OF(prefetch->guesses)) cobble_prefetch_run(prefetch);
+    prefetch->guesses[prefetch->count++] = first_guess(index, hash);
 }
 
-void cobble_index_prefetch_filter(const struct cobble_index *index, uint64_t hash) {
-    uint32_t block = cobble_index_find(index, hash);
-    __builtin_prefetch(index->filters + cobble_index_filter_offset(index, block));
-    __builtin_prefetch(index->filters + cobble_index_filter_offset(index, block + 1));
+void cobble_prefetch_run(struct cobble_prefetch *prefetch) {
+    struct cobble_index_guess *first = prefetch->guesses, *end = first + prefetch->count;
+    for (int step = 0; step < GUESSES; step++)
+        for (struct cobble_index_guess *guess = first; guess < end; guess++) {
+            improve(guess);
+            __builtin_prefetch(guess->index->entries + (size_t)guess->block * COBBLE_INDEX_ENTRY);
+        }
+    for (const struct cobble_index_guess *guess = first; guess < end; guess++) {
+        const struct cobble_index *index = guess->index;
+        __builtin_prefetch(index->filters + cobble_index_filter_offset(index, guess->block));
+        __builtin_prefetch(index->filters + cobble_index_filter_offset(index, guess->block + 1));
+    }
+    prefetch->count = 0;
 }

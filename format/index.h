@@ -42,9 +42,23 @@ void cobble_filter_append(struct cobble_buffer *filters, const struct cobble_rec
  * `hash`, other keys with that hash may end the block before it. */
 uint32_t cobble_index_find(const struct cobble_index *index, uint64_t hash);
 
-/* Start loading what a search will touch: first its entry, and a little later its filter. */
-void cobble_index_prefetch_entry(const struct cobble_index *index, uint64_t hash);
-void cobble_index_prefetch_filter(const struct cobble_index *index, uint64_t hash);
+struct cobble_index_guess {
+    const struct cobble_index *index;
+    uint64_t hash;
+    uint32_t block;
+    double blocks_per_hash;
+};
+
+/* Searches that are about to be made. Each would wait for memory several times; loading their
+ * entries and filters together lets those waits overlap. Only `count` needs to start as 0. */
+struct cobble_prefetch {
+    size_t count;
+    struct cobble_index_guess guesses[64];
+};
+
+void cobble_prefetch_add(struct cobble_prefetch *prefetch, const struct cobble_index *index,
+                         uint64_t hash);
+void cobble_prefetch_run(struct cobble_prefetch *prefetch);
 
 /* False only if the block has no record with this hash. */
 bool cobble_index_may_hold(const struct cobble_index *index, uint32_t block, uint64_t hash);
