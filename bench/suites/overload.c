@@ -51,7 +51,7 @@ static void overload(const struct trial *trial, size_t connections) {
     int *sockets = sockets_open(trial->port, connections);
     struct target target = {&trial->script, &cobbledb_dialect, sockets, connections, trial->server};
     bool is_patient = trial->script.timeout_ms > TIMEOUT_MS;
-    size_t tries = is_patient ? 1 : cobble_min(trial->settings->rounds, MOST_TRIES);
+    size_t tries = cobble_min(trial->settings->rounds, MOST_TRIES);
     struct outcome outcomes[MOST_TRIES];
     for (size_t i = 0; i < tries; i++)
         outcomes[i] = try_once(&target, (double)trial->settings->round_ms, is_patient ? 16 : 5);
