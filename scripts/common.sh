@@ -74,5 +74,6 @@ build_with_asan() {
   need_clang
   need_packages "${python_packages[@]}"
   build "$root/build/asan" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCOBBLE_WERROR=ON \
-    -DCOBBLE_TESTS=ON -DCOBBLE_FUZZ=ON -DCOBBLE_SANITIZE=address,undefined "$with_python"
+    -DCOBBLE_TESTS=ON -DCOBBLE_FUZZ=ON -DCOBBLE_FUZZ_TRACING=OFF \
+    -DCOBBLE_SANITIZE=address,undefined "$with_python"
 }
