@@ -43,8 +43,8 @@ BUGS = {
     ),
     "cached-row-unchecked": Bug(
         "engine/row_lookup.c",
-        " || cobble_run_may_hold(&partition->runs[r], checking->hash))",
-        ")",
+        "for (size_t r = older; r < count; r++)",
+        "for (size_t r = count; r < count; r++)",
         "of tiles .*: it is",
     ),
     "min-commit-ignored": Bug(
