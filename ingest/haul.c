@@ -86,7 +86,7 @@ struct trip {
     struct cobble_sorter *comebacks;
     const bool *chosen;
     uint64_t bytes;
-    bool has_missed_exports; /* The version that a rebuild replaces. */
+    uint64_t replaced_marks[COBBLE_MAX_SHARDS]; /* Of the version that a rebuild replaces. */
 
     struct cobble_transaction transaction;
     struct cobble_delivery delivery;
@@ -135,7 +135,7 @@ static int pour_everything(struct cobble_rows *rows, struct cobble_sorter *sorte
                            struct cobble_error *err) {
     struct trip *trip = COBBLE_CONTAINER_OF(rows, struct trip, rows);
     trip->sorter = sorter;
-    return cobble_destination_scan(&trip->haul->destination, trip->has_missed_exports, &trip->sink,
+    return cobble_destination_scan(&trip->haul->destination, trip->replaced_marks, &trip->sink,
                                    err);
 }
 
@@ -272,21 +272,19 @@ static int check_swept(const struct cobble_haul *haul, struct cobble_error *err)
     return COBBLE_OK;
 }
 
-/* The table is read after the survey, so that a rival's deliveries do not count as missed. */
+/* A version has had the takedowns up to its marks, or none if it was filled from elsewhere. The
+ * table is read after the survey, so that a rival's deliveries do not count as missed. */
 static int examine_replaced(struct trip *trip, struct cobble_error *err) {
     const struct cobble_haul *haul = trip->haul;
     struct cobble_manifest manifest;
     struct cobble_table *table;
     int rc =
         cobble_catalogue_read(haul->load.catalogue, haul->load.table, true, &manifest, &table, err);
-    if (!rc && table->commit) {
-        bool is_takeover =
-            !cobble_id_equal(table->versions[COBBLE_LIVE].feed.source, haul->destination.id);
-        trip->has_missed_exports = is_takeover;
+    if (!rc && cobble_id_equal(table->versions[COBBLE_LIVE].feed.source, haul->destination.id)) {
         for (size_t shard = 0; shard < shard_count(haul); shard++)
-            trip->has_missed_exports |=
-                checkpoint_of(table, shard).position < haul->streams[shard].delivered;
-        if (is_takeover) rc = check_swept(haul, err);
+            trip->replaced_marks[shard] = checkpoint_of(table, shard).mark;
+    } else if (!rc && table->commit) {
+        rc = check_swept(haul, err);
     }
     cobble_arena_free(&manifest.arena);
     return rc;

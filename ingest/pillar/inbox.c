@@ -3,6 +3,7 @@
 #include "format/models.h"
 #include "ingest/input/page_form.h"
 #include "ingest/input/text.h"
+#include "ingest/pillar/digest.h"
 #include "ingest/pillar/intake.h"
 
 enum { CLAIM, ARRIVAL, RECEIVED_AT, PART, MODEL, CHUNKER, BODY };
@@ -32,6 +33,7 @@ static int copy_letter(struct forwarding *forwarding, const struct cobble_pg *ho
     struct letter *letter = &forwarding->letters[row];
     *letter = (struct letter){
         {.chunker = cobble_arena_copy(arena, cobble_pg_bytes(home, row, CHUNKER), 1),
+         .crawled_at = COBBLE_NO_TIME,
          .arrival = cobble_pg_number(home, row, ARRIVAL),
          .received_at = (int64_t)cobble_pg_number(home, row, RECEIVED_AT)},
         cobble_arena_copy(arena, cobble_pg_bytes(home, row, MODEL), 1),
@@ -54,7 +56,7 @@ static int read_claim(struct forwarding *forwarding, struct cobble_error *err) {
     if (!rc)
         rc =
             cobble_pg_run(home, err,
-                          "SELECT claim, arrival, mark_of(received_at), part, model, chunker, body "
+                          "SELECT claim, arrival, unix_us(received_at), part, model, chunker, body "
                           "FROM inbox WHERE claim IS NOT NULL ORDER BY arrival");
     if (rc) return rc;
     forwarding->count = cobble_pg_rows(home);
@@ -84,8 +86,8 @@ static int read_letter(struct forwarding *forwarding, struct letter *letter,
     int rc = cobble_page_read(&forwarding->reader, &options, letter->body, &row, err);
     item->url = row.key;
     if (!rc && !row.key.size) rc = cobble_fail(err, COBBLE_INVALID, "the page is empty");
-    if (!rc) rc = cobble_name_check("chunker", cobble_text(item->chunker), err);
     if (!rc) rc = cobble_item_of_row(item, &row, item->received_at, err);
+    if (!rc) rc = cobble_name_check("chunker", cobble_text(item->chunker), err);
     return rc ? rc : cobble_intake_vet(forwarding->intake, item, err);
 }
 
@@ -101,13 +103,22 @@ static int set_aside(struct forwarding *forwarding, const struct letter *letter,
     struct cobble_pg *pg;
     int rc = cobble_intake_database(forwarding->intake, database, &pg, err);
     if (rc) return rc;
-    return cobble_pg_run(
+    const struct cobble_item *item = &letter->item;
+    rc = cobble_pg_run(
         pg, err,
-        "INSERT INTO set_aside (received_at, url, part, reason, body) VALUES ("
-        "to_timestamp($1::float8 / 1e6), nullif($2::text, ''), $3, $4, $5)",
-        cobble_pg_of((uint64_t)letter->item.received_at), cobble_pg_of(as_text(letter->item.url)),
-        cobble_pg_of(cobble_item_part_names[letter->item.part]),
-        cobble_pg_of(as_text(cobble_text(reason.message))), cobble_pg_of(letter->body));
+        "INSERT INTO set_aside "
+        "(arrival, received_at, url, crawled_at, part, reason, model, chunker, body) "
+        "VALUES ($1, to_timestamp($2::float8 / 1e6), nullif($3::text, ''), "
+        "to_timestamp(nullif($4::bigint, $10::bigint)::float8 / 1e6), $5, $6, $7, $8, $9)",
+        cobble_pg_of(item->arrival), cobble_pg_of((uint64_t)item->received_at),
+        cobble_pg_of(as_text(item->url)), cobble_pg_of((uint64_t)item->crawled_at),
+        cobble_pg_of(cobble_item_part_names[item->part]),
+        cobble_pg_of(as_text(cobble_text(reason.message))), cobble_pg_of(letter->model),
+        cobble_pg_of(item->chunker), cobble_pg_of(letter->body),
+        cobble_pg_of((uint64_t)COBBLE_NO_TIME));
+    if (rc) return rc;
+    return cobble_pg_run(pg, err, "SELECT erase_if_taken_down($1)",
+                         cobble_pg_of(cobble_page_id(item->url)));
 }
 
 static int forward_letter(struct forwarding *forwarding, struct letter *letter,

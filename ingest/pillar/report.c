@@ -96,8 +96,8 @@ int cobble_report_set_aside(const struct cobble_report *report, bool forget,
         rc = cobble_pillar_database(report->pillar, d, &pg, err);
         for (uint64_t id = 0; !rc;) {
             rc = cobble_pg_run_alone(pg, err,
-                                     "SELECT (SELECT to_json(s) FROM (SELECT url, part, reason, "
-                                     "received_at, body AS input) s), id "
+                                     "SELECT (SELECT to_json(s) FROM (SELECT url, part, model, "
+                                     "chunker, reason, received_at, body AS input) s), id "
                                      "FROM set_aside WHERE id > $1 ORDER BY id LIMIT 1",
                                      cobble_pg_of(id));
             if (rc || !cobble_pg_rows(pg)) break;

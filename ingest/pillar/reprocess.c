@@ -112,7 +112,7 @@ static int send_slice(struct job *job, struct cobble_error *err) {
                              "  SELECT fields FROM metadata"
                              "  WHERE page = e.id AND body IS NOT NULL AND version IS NOT NULL"
                              "  ORDER BY crawled_at DESC, version DESC LIMIT 1), "
-                             "body, digest::text, mark_of(crawled_at)::text FROM ("
+                             "body, digest::text, unix_us(crawled_at)::text FROM ("
                              "  SELECT p.*, c.*, sum(octet_length(body)) OVER (ORDER BY id"
                              "    ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW) AS before"
                              "  FROM (SELECT id, url FROM pages WHERE shard = $4 AND id > $5"

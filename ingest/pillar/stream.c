@@ -129,9 +129,9 @@ int cobble_stream_read(const struct cobble_destination *destination, size_t shar
         destination->pillar->databases[cobble_database_of(destination->pillar, shard)];
     int rc = cobble_pg_fetch(
         pg, err,
-        "SELECT " CONTENTS ", position::text, mark_of(queued_at)::text FROM ("
+        "SELECT " CONTENTS ", position::text, mark::text FROM ("
         "  SELECT *, sum(size) OVER (ORDER BY position) - size AS before FROM ("
-        "    SELECT position, queued_at, page, has_left, " EXPORT_SIZE " FROM exports"
+        "    SELECT position, mark, page, has_left, " EXPORT_SIZE " FROM exports"
         "    WHERE (destination, shard) = ($1, $2) AND position BETWEEN $3 AND $4"
         "    ORDER BY position) sized) e, "
         "contents($1, page) c WHERE before < least($5::bigint, " FETCH_BYTES
@@ -151,11 +151,12 @@ int cobble_stream_read(const struct cobble_destination *destination, size_t shar
 
 /* Runs a query that yields pages in the order of their ids, from after $2, until it yields none. */
 static int scan(const struct cobble_destination *destination, struct cobble_pg *pg, const char *sql,
-                struct cobble_export_sink *sink, struct cobble_error *err) {
+                const char *marks, struct cobble_export_sink *sink, struct cobble_error *err) {
     for (struct cobble_id after = {0};;) {
         if (cobble_wait_readable(destination->pillar->stop_fd, 0))
             return cobble_fail(err, COBBLE_UNAVAILABLE, "stopped before the end");
-        int rc = cobble_pg_fetch(pg, err, sql, cobble_pg_of(destination->id), cobble_pg_of(after));
+        int rc = cobble_pg_fetch(pg, err, sql, cobble_pg_of(destination->id), cobble_pg_of(after),
+                                 cobble_pg_of(marks));
         if (rc || !cobble_pg_rows(pg)) return rc;
         for (size_t row = 0; !rc && row < cobble_pg_rows(pg); row++)
             rc = pass_on(destination, pg, row, sink, err);
@@ -166,31 +167,35 @@ static int scan(const struct cobble_destination *destination, struct cobble_pg *
 
 /* `pages` is a query for the columns `page`, `has_left` and `size`. */
 #define SCAN(pages)                                               \
+    "WITH reader AS (SELECT $3::bigint[] AS marks) "              \
     "SELECT " CONTENTS ", page::text FROM ("                      \
     "  SELECT *, sum(size) OVER (ORDER BY page) - size AS before" \
     "  FROM (" pages " ORDER BY 1 LIMIT 500) ids) e, "            \
     "contents($1, page) c WHERE before < " FETCH_BYTES " ORDER BY e.page"
 
-#define EVER_TAKEN_DOWN                                                  \
-    "SELECT id AS page, true AS has_left, " TAKEDOWN_SIZE " FROM pages " \
-    "WHERE id > $2 AND deleted_at IS NOT NULL"
-
-int cobble_destination_scan(const struct cobble_destination *destination, bool has_missed_exports,
+int cobble_destination_scan(const struct cobble_destination *destination, const uint64_t *marks,
                             struct cobble_export_sink *sink, struct cobble_error *err) {
-    const char *const queries[] = {
+    static const char *const queries[] = {
         SCAN("SELECT page, false AS has_left, size FROM members "
              "WHERE destination = $1 AND page > $2 AND chunks IS NOT NULL"),
-        has_missed_exports ? SCAN(EVER_TAKEN_DOWN)
-                           : SCAN(EVER_TAKEN_DOWN " AND crawled_at IS NULL"),
+        SCAN("SELECT id AS page, true AS has_left, " TAKEDOWN_SIZE " FROM pages, reader "
+             "WHERE id > $2 AND deleted_at IS NOT NULL "
+             "AND (crawled_at IS NULL OR takedown_mark > marks[shard + 1])"),
         SCAN("SELECT DISTINCT ON (page) page, has_left, " EXPORT_SIZE " FROM exports "
              "WHERE destination = $1 AND page > $2 AND has_left"),
     };
-    int rc = COBBLE_OK;
+    struct cobble_buffer array = {0};
+    for (size_t shard = 0; shard < destination->pillar->shard_count; shard++)
+        cobble_pg_array_add(&array, cobble_pg_of(marks[shard]));
+    const char *list = cobble_pg_array_end(&array);
+
+    int rc = list ? COBBLE_OK : cobble_fail_memory(err);
     for (size_t d = 0; !rc && d < destination->pillar->database_count; d++) {
         struct cobble_pg *pg;
         rc = cobble_pillar_database(destination->pillar, d, &pg, err);
         for (size_t q = 0; !rc && q < COBBLE_COUNT_OF(queries); q++)
-            rc = scan(destination, pg, queries[q], sink, err);
+            rc = scan(destination, pg, queries[q], list, sink, err);
     }
+    cobble_buffer_free(&array);
     return rc;
 }

@@ -63,9 +63,9 @@ int cobble_stream_read(const struct cobble_destination *destination, size_t shar
                        struct cobble_export_sink *sink, struct cobble_error *err);
 
 /* Passes on every page that the destination should have; and, as having left, those that are taken
- * down or whose leaving is still queued. For a reader that `has_missed_exports`, so are those that
- * were ever taken down. */
-int cobble_destination_scan(const struct cobble_destination *destination, bool has_missed_exports,
+ * down or whose leaving is still queued. So are those that have come back from a takedown later
+ * than their shard's place in `marks`. */
+int cobble_destination_scan(const struct cobble_destination *destination, const uint64_t *marks,
                             struct cobble_export_sink *sink, struct cobble_error *err);
 
 #endif

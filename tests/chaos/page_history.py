@@ -89,14 +89,12 @@ class PageHistory(History):
                 continue
             live.possible[url] = {last_crawl(covered), *(each.crawl for each in later)}
 
-            # It may lose a page only if going on from its own checkpoints would mend that, or if
-            # it was rolled back, so that the rebuild may have had to repeat every takedown.
+            # It may lose a page only if going on from its own checkpoints would mend that.
             had, lacks = self.divide(url, previous.checkpoints)
             _, never_had = self.divide(url, kept.furthest)
-            repeats = is_rebuild and self.is_rolled_back
             if any(each.is_takedown and each in never_had for each in news):
                 previous.possible[url] = {NO_PAGE}
-            elif repeats or last_crawl(had) % 2 or any(each.is_takedown for each in lacks):
+            elif last_crawl(had) % 2 or any(each.is_takedown for each in lacks):
                 previous.possible[url] = kept.possible.get(url, set()) | {NO_PAGE}
         return live, previous
 

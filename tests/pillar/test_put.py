@@ -13,7 +13,7 @@ import pytest
 from crawls import URLS, page, pages, passages, texts_of
 from pages import by_url
 from pillars import dump_pages
-from programs import ROOT, cobble, json_lines
+from programs import ROOT, cobble, json_lines, wait_until
 
 PAYLOADS = "metadata", "chunks", "embeddings"
 BAD_ROWS = [
@@ -226,6 +226,38 @@ def test_a_takedown_erases_what_was_set_aside_before_it_and_nothing_later(pillar
     pillar.put_by_sql([*before, *takedowns, *after])
     pillar.work()
     assert [json.loads(line["input"]) for line in pillar("show", "--set-aside").lines] == after
+
+
+def test_a_takedown_erases_a_bad_row_that_is_read_or_sent_after_it(spread_pillar):
+    pillar = spread_pillar
+    pillar.put_by_sql([page(url, crawled_at="never") for url in URLS])
+    pillar("delete", *URLS)
+    with pillar.holding("SELECT FROM pillar.forwarding FOR UPDATE"):  # As by a slow worker.
+        pillar.work()
+    older, newer = page(URLS[0], crawled_at=5), page(URLS[1])
+    pillar.put_by_sql([older, newer], "chunks", "mini", "not a name")
+    pillar.work()
+    [aside] = pillar("show", "--set-aside").lines
+    assert json.loads(aside["input"]) == newer
+    assert [aside[name] for name in ("part", "model", "chunker")] == [
+        "chunks",
+        "mini",
+        "not a name",
+    ]
+
+
+def test_a_takedown_erases_a_bad_row_that_another_worker_is_setting_aside(pillar):
+    pillar.put_by_sql([page(URLS[0], crawled_at="never"), page(URLS[1])])
+    pillar("delete", URLS[0])
+    waiting = "SELECT FROM pg_stat_activity WHERE wait_event = 'advisory'"
+    with pillar.holding("LOCK pillar.shards") as await_blocked:
+        workers = [pillar.start("run", "--once")]
+        await_blocked()
+        workers.append(pillar.start("run", "--once"))
+        wait_until(lambda: pillar.sql(waiting) or not pillar.count("queue"))
+    for worker in workers:
+        worker.finish()
+    assert pillar.count("set_aside") == 0
 
 
 @pytest.mark.parametrize("blocked", [0, 1])

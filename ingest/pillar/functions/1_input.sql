@@ -67,6 +67,23 @@ BEGIN
     RETURN FOUND;
 END $$;
 
+-- Erases what was set aside of these pages, if their takedowns cover it.
+CREATE OR REPLACE FUNCTION erase_set_aside(ids uuid[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock_shared(hashtextextended('pillar.set_aside', 0));
+    DELETE FROM set_aside s USING pages p
+    WHERE p.id = ANY (ids) AND s.url = p.url
+        AND (s.arrival <= p.takedown_arrival OR s.crawled_at <= p.deleted_at);
+END $$;
+
+-- After a row of the inbox has been set aside. That is outside any turn, so without the lock it and
+-- a takedown that is being applied could each miss the other.
+CREATE OR REPLACE FUNCTION erase_if_taken_down(page uuid) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtextextended('pillar.set_aside', 0));
+    PERFORM erase_set_aside(ARRAY[page]);
+END $$;
+
 CREATE OR REPLACE FUNCTION register_model(model text, its_dimension integer)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE

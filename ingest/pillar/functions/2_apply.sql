@@ -1,4 +1,4 @@
--- Applying inputs to the state. Every function here runs in a worker's turn on one shard.
+-- Applying inputs to the state. All of it happens in a worker's turn on one shard.
 
 -- Why these embeddings can never belong to the text that they name; or null.
 CREATE OR REPLACE FUNCTION misfit(of_page uuid, of_input bigint, of_crawl timestamptz)
@@ -37,6 +37,7 @@ BEGIN
     DELETE FROM chunks c USING pages p
     WHERE p.id = ANY (ids) AND c.page = p.id AND c.crawled_at <= p.deleted_at;
     UPDATE pages SET crawled_at = NULL WHERE id = ANY (ids) AND crawled_at <= deleted_at;
+    PERFORM erase_set_aside(ids);
 END $$;
 
 -- Embeddings that named their text only by its crawl, and came before it or after.
@@ -46,9 +47,9 @@ BEGIN
         DELETE FROM embeddings e
         WHERE page = ANY (ids) AND digest IS NULL AND version IS NOT NULL
             AND misfit(page, input, crawled_at) IS NOT NULL
-        RETURNING page, input, misfit(page, input, crawled_at) AS reason)
-    INSERT INTO set_aside (received_at, url, part, reason)
-    SELECT now(), url, 'embeddings', reason
+        RETURNING page, version, misfit(page, input, crawled_at) AS reason)
+    INSERT INTO set_aside (arrival, received_at, url, part, reason)
+    SELECT arrival_of(version), now(), url, 'embeddings', reason
     FROM (SELECT DISTINCT * FROM misfits) m JOIN pages ON id = page;
 
     UPDATE embeddings e SET digest = c.digest FROM chunks c
@@ -59,6 +60,9 @@ END $$;
 -- A row from the inbox may be applied after a `put` that came later, and must not outrank it.
 CREATE OR REPLACE FUNCTION version_of(arrival bigint, input bigint)
 RETURNS numeric LANGUAGE sql IMMUTABLE AS 'SELECT arrival * 1e19 + input';
+
+CREATE OR REPLACE FUNCTION arrival_of(version numeric)
+RETURNS bigint LANGUAGE sql IMMUTABLE AS 'SELECT div(version, 1e19)::bigint';
 
 CREATE OR REPLACE FUNCTION latest_before(of_page uuid, its_version numeric)
 RETURNS timestamptz LANGUAGE plpgsql STABLE AS $$
@@ -115,12 +119,9 @@ BEGIN
 
     IF outdated IS NOT NULL THEN PERFORM discard(outdated); END IF;
     IF taken_down IS NOT NULL THEN
+        UPDATE pages p SET takedown_arrival = greatest(takedown_arrival, i.arrival)
+        FROM unnest(given) i WHERE i.part = 'delete' AND p.id = i.page;
         PERFORM erase(taken_down);
-        -- What was set aside has no crawl that could be trusted, so it goes by when it came. A
-        -- misfit, which has no body, was applied before this.
-        DELETE FROM set_aside s USING unnest(given) i
-        WHERE i.part = 'delete' AND s.url = i.url
-            AND (s.received_at <= i.received_at OR s.body IS NULL);
     END IF;
     PERFORM bind_embeddings(ARRAY(SELECT page FROM unnest(timed)));
 END $$;

@@ -118,9 +118,15 @@ END $$;
 -- its version kept for rollback may hold any older crawl.
 CREATE OR REPLACE FUNCTION review(of_shard integer, ids uuid[], taken_down uuid[] DEFAULT '{}')
 RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    marks_after bigint;
 BEGIN
+    UPDATE turns SET mark = number_after(mark) + cardinality(ids) WHERE shard = of_shard
+    RETURNING mark - cardinality(ids) INTO marks_after;
+
     WITH page AS MATERIALIZED (
         SELECT p.id, p.review_at, newest.input AS metadata, s.names, s.until,
+               marks_after + row_number() OVER () AS mark, p.id = ANY (taken_down) AS has_takedown,
                octet_length(p.url) AS url_size, octet_length(newest.fields) AS fields_size
         FROM pages p LEFT JOIN LATERAL (
                 SELECT input, fields FROM metadata WHERE page = p.id AND version IS NOT NULL
@@ -131,15 +137,16 @@ BEGIN
                 WHERE until > now() AND newest.input IS NOT NULL) s
         WHERE p.id = ANY (ids)
     ), scheduled AS (
-        UPDATE pages p SET review_at = page.until FROM page
-        WHERE p.id = page.id AND page.review_at IS DISTINCT FROM page.until
+        UPDATE pages p SET review_at = page.until,
+                           takedown_mark = CASE WHEN has_takedown THEN mark ELSE takedown_mark END
+        FROM page WHERE p.id = page.id AND (has_takedown OR page.review_at IS DISTINCT FROM page.until)
     ), judged AS MATERIALIZED (
         SELECT page.id AS page, d.id AS destination, belongs, page.metadata, best.chunks,
                coalesce(best.models, '{}') AS models, coalesce(best.embeddings, '{}') AS embeddings,
                wanted_form AS form, coalesce(best.incomplete, true) AS incomplete,
                url_size + CASE WHEN belongs THEN fields_size + coalesce(best.size, 0) ELSE 0 END AS size,
-               m.page IS NOT NULL AS belonged, m.incomplete AS was_incomplete,
-               d.kind = 'table' AND page.id = ANY (taken_down) OR CASE
+               m.page IS NOT NULL AS belonged, m.incomplete AS was_incomplete, mark, has_takedown,
+               d.kind = 'table' AND has_takedown OR CASE
                    WHEN best.chunks IS NULL THEN m.chunks IS NOT NULL
                    ELSE (m.metadata, m.chunks, m.models, m.embeddings, m.form) IS DISTINCT FROM
                         (page.metadata, best.chunks, best.models, best.embeddings, wanted_form)
@@ -168,8 +175,8 @@ BEGIN
         WHERE (s.destination, s.shard) = (news.destination, of_shard)
         RETURNING s.destination, head - news.count AS before)
     INSERT INTO exports
-    SELECT destination, of_shard, before + row_number() OVER (PARTITION BY destination), page,
-           size, chunks IS NULL OR page = ANY (taken_down), clock_timestamp()
+    SELECT destination, of_shard, before + row_number() OVER (PARTITION BY destination ORDER BY mark),
+           page, size, chunks IS NULL OR has_takedown, clock_timestamp(), mark
     FROM judged JOIN counted USING (destination) WHERE changed;
 
     IF FOUND THEN NOTIFY pillar; END IF;

@@ -1,8 +1,7 @@
 -- Reading the streams of exports, and pages for reprocessing.
 
--- A position is reused if the database is restored from an older copy, but not with the same mark.
-CREATE OR REPLACE FUNCTION mark_of(queued_at timestamptz) RETURNS bigint LANGUAGE sql IMMUTABLE
-AS 'SELECT (extract(epoch FROM queued_at) * 1000000)::bigint';
+CREATE OR REPLACE FUNCTION unix_us(at timestamptz) RETURNS bigint LANGUAGE sql IMMUTABLE
+AS 'SELECT (extract(epoch FROM at) * 1000000)::bigint';
 
 -- What a destination should have of a page; nulls if nothing. Each body of embeddings follows its
 -- size, in four bytes with the highest first.
@@ -26,11 +25,11 @@ RETURNS TABLE (shard integer, head bigint, head_mark bigint, delivered bigint, m
                size bigint, age_ms bigint, is_attended boolean)
 LANGUAGE sql STABLE AS $$
     SELECT s.shard, s.head,
-           coalesce((SELECT mark_of(queued_at) FROM exports e WHERE
+           coalesce((SELECT e.mark FROM exports e WHERE
                (e.destination, e.shard, e.position) = (s.destination, s.shard, s.head)), delivered_mark),
            s.delivered,
            CASE WHEN place = s.delivered THEN delivered_mark ELSE (
-               SELECT mark_of(queued_at) FROM exports e
+               SELECT e.mark FROM exports e
                WHERE (e.destination, e.shard, e.position) = (s.destination, s.shard, place)) END,
            next.size::bigint, (extract(epoch FROM now() - next.oldest) * 1000)::bigint,
            is_attended(s)
@@ -56,8 +55,8 @@ BEGIN
             WITH gone AS (
                 DELETE FROM exports WHERE (destination, shard) = (of_destination, stream.shard)
                     AND position BETWEEN stream.delivered + 1 AND place
-                RETURNING position, queued_at)
-            SELECT place, mark_of(queued_at) INTO stream.delivered, stream.delivered_mark
+                RETURNING position, mark)
+            SELECT place, mark INTO stream.delivered, stream.delivered_mark
             FROM gone WHERE position = place;
             NOTIFY pillar;
         END IF;

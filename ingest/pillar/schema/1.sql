@@ -111,11 +111,15 @@ CREATE TABLE inputs (
 
 CREATE TABLE set_aside (
     id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    arrival     bigint NOT NULL,
     received_at timestamptz NOT NULL,
-    url         text,
+    url         text,        -- these two, if they could be read
+    crawled_at  timestamptz,
     part        text NOT NULL,
     reason      text NOT NULL,
-    body        text -- if it came through pillar.put() and could not be read
+    model       text, -- these three, if it is a row that pillar.put() was given
+    chunker     text,
+    body        text
 );
 CREATE INDEX ON set_aside USING hash (url);
 
@@ -124,7 +128,8 @@ CREATE INDEX ON set_aside USING hash (url);
 -- A worker holds its shard's row while it changes anything below.
 CREATE TABLE turns (
     shard       integer PRIMARY KEY,
-    sweep_after uuid -- pages after this have not been held against the present definitions
+    sweep_after uuid, -- pages after this have not been held against the present definitions
+    mark        bigint NOT NULL DEFAULT 0 -- the last that review() gave out
 );
 
 CREATE TABLE pages (
@@ -135,7 +140,9 @@ CREATE TABLE pages (
     deleted_at timestamptz,
     latest     timestamptz NOT NULL, -- of any input
     arrival    bigint NOT NULL,
-    review_at  timestamptz           -- when it next ages out of a subset
+    review_at  timestamptz,          -- when it next ages out of a subset
+    takedown_arrival bigint, -- of the last takedown to arrive
+    takedown_mark    bigint  -- of the exports of the last to be applied
 );
 CREATE INDEX ON pages (shard, id);
 CREATE INDEX ON pages (shard, review_at) WHERE review_at IS NOT NULL;
@@ -219,6 +226,7 @@ CREATE TABLE exports (
     size        bigint NOT NULL,  -- of its contents() when this was queued
     has_left    boolean NOT NULL, -- or had a takedown; it may be there now all the same
     queued_at   timestamptz NOT NULL,
+    mark        bigint NOT NULL,  -- rises with the position, but is not reused after a restore
     PRIMARY KEY (destination, shard, position)
 );
 CREATE INDEX ON exports (destination, page) WHERE has_left;
