@@ -40,7 +40,23 @@ static void encode_models(const struct cobble_models *models, struct cobble_buff
     }
 }
 
-static void encode_feed(const struct cobble_feed *feed, struct cobble_buffer *out) {
+static void cut(const struct cobble_buffer *out, struct cobble_buffer *cuts) {
+    if (cuts) cobble_buffer_append(cuts, (struct cobble_slice){&out->size, sizeof out->size});
+}
+
+static void encode_checkpoint(const struct cobble_checkpoint *checkpoint,
+                              struct cobble_buffer *out) {
+    cobble_encode_text(out, checkpoint->stream);
+    cobble_buffer_append_le(out, checkpoint->position, 8);
+    cobble_buffer_append_le(out, checkpoint->mark, 8);
+    cobble_buffer_append_le(out, checkpoint->detail.size, 4);
+    cobble_buffer_append(out, checkpoint->detail);
+}
+
+/* The notes of deletes sort first. They may be large and seldom change, so they are a fragment.
+ * It is there even if empty, or the first note would renumber all that follow. */
+static void encode_feed(const struct cobble_feed *feed, struct cobble_buffer *out,
+                        struct cobble_buffer *cuts) {
     cobble_buffer_append_id(out, feed->source);
     if (!cobble_is_fed(feed)) return;
     cobble_encode_text(out, feed->name);
@@ -48,17 +64,12 @@ static void encode_feed(const struct cobble_feed *feed, struct cobble_buffer *ou
     cobble_buffer_append_le(out, feed->waiting, 8);
     cobble_buffer_append_le(out, feed->complete_at_ms, 8);
     cobble_buffer_append_le(out, feed->checkpoint_count, 4);
-    for (size_t i = 0; i < feed->checkpoint_count; i++) {
-        cobble_encode_text(out, feed->checkpoints[i].stream);
-        cobble_buffer_append_le(out, feed->checkpoints[i].position, 8);
-        cobble_buffer_append_le(out, feed->checkpoints[i].mark, 8);
-        cobble_buffer_append_le(out, feed->checkpoints[i].detail.size, 4);
-        cobble_buffer_append(out, feed->checkpoints[i].detail);
-    }
-}
-
-static void cut(const struct cobble_buffer *out, struct cobble_buffer *cuts) {
-    if (cuts) cobble_buffer_append(cuts, (struct cobble_slice){&out->size, sizeof out->size});
+    size_t i = 0, count = feed->checkpoint_count;
+    cut(out, cuts);
+    while (i < count && cobble_stream_is(&feed->checkpoints[i], COBBLE_DELETED_STREAM))
+        encode_checkpoint(&feed->checkpoints[i++], out);
+    cut(out, cuts);
+    while (i < count) encode_checkpoint(&feed->checkpoints[i++], out);
 }
 
 static void encode_table(const struct cobble_table *table, struct cobble_buffer *out,
@@ -87,7 +98,7 @@ static void encode_table(const struct cobble_table *table, struct cobble_buffer 
         }
         if (table->kind == COBBLE_KIND_PAGES) encode_models(&version->models, out);
         if (table->kind == COBBLE_KIND_TILES) cobble_features_encode(&version->features, out);
-        if (table->kind != COBBLE_KIND_BYTES) encode_feed(&version->feed, out);
+        if (table->kind != COBBLE_KIND_BYTES) encode_feed(&version->feed, out, cuts);
     }
 
     cut(out, cuts);
