@@ -266,7 +266,8 @@ static void log_lack_of_notes(const struct cobble_transaction *transaction) {
             cobble_log(transaction->load->log,
                        "the %s is behind in Kafka, and could not note every delete; a tiler on it "
                        "will stop rather than bring entities back, so keep their keys to delete "
-                       "them again",
+                       "them again. If the table has left a topic for good, say so with `cobble "
+                       "detach STORE TABLE TOPIC`",
                        names[v]);
 }
 

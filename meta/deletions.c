@@ -224,6 +224,61 @@ void cobble_deletions_forget(struct cobble_version *version) {
     if (entities && !has_notes) drop(feed, entities);
 }
 
+/* Leaving a topic */
+
+/* Empty unless the checkpoint is of a topic. */
+static struct name topic_of(const struct cobble_checkpoint *checkpoint) {
+    const char *rest = is_fence(checkpoint) ? checkpoint->stream + FENCE_PREFIX_SIZE
+                       : cobble_stream_is(checkpoint, COBBLE_KAFKA_STREAM) ||
+                               cobble_stream_is(checkpoint, COBBLE_DETACHED_STREAM)
+                           ? strchr(checkpoint->stream, ':') + 1
+                           : "";
+    struct name topic;
+    snprintf(topic.text, sizeof topic.text, "%.*s", (int)strcspn(rest, "/"), rest);
+    return topic;
+}
+
+static int check_topic(const struct cobble_table *table, const char *topic,
+                       struct cobble_error *err) {
+    struct name example = {""};
+    for (size_t v = 0; v < COBBLE_MAX_VERSIONS; v++) {
+        const struct cobble_feed *feed = &table->versions[v].feed;
+        for (size_t i = 0; i < feed->checkpoint_count; i++) {
+            struct name known = topic_of(&feed->checkpoints[i]);
+            if (*topic && strcmp(known.text, topic) == 0) return COBBLE_OK;
+            if (!*example.text) example = known;
+        }
+    }
+    if (!*example.text)
+        return cobble_fail(err, COBBLE_INVALID, "table \"%s\" has read nothing from Kafka",
+                           table->name);
+    return cobble_fail(err, COBBLE_INVALID,
+                       "name a topic that table \"%s\" has read, such as \"%s\"", table->name,
+                       example.text);
+}
+
+int cobble_deletions_leave_topic(struct cobble_arena *arena, struct cobble_table *table,
+                                 const char *topic, struct cobble_error *err) {
+    int rc = check_topic(table, topic, err);
+    if (rc) return rc;
+    struct name name;
+    snprintf(name.text, sizeof name.text, COBBLE_DETACHED_STREAM "%s", topic);
+    struct cobble_checkpoint bar = {cobble_arena_copy(arena, cobble_text(name.text), 1), 1};
+    if (!bar.stream) return cobble_fail_memory(err);
+    struct cobble_feed news = {.checkpoints = &bar, .checkpoint_count = 1};
+
+    for (size_t v = 0; !rc && v < COBBLE_MAX_VERSIONS; v++) {
+        struct cobble_feed *feed = &table->versions[v].feed;
+        if (!table->versions[v].number) continue;
+        for (size_t i = feed->checkpoint_count; i-- > 0;)
+            if (strcmp(topic_of(&feed->checkpoints[i]).text, topic) == 0)
+                drop(feed, &feed->checkpoints[i]);
+        cobble_deletions_forget(&table->versions[v]);
+        rc = cobble_checkpoints_move(arena, feed, &news, false, err);
+    }
+    return rc;
+}
+
 /* For tilers and users */
 
 uint64_t cobble_deletions_latest(const struct cobble_feed *feed) {

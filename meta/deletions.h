@@ -41,6 +41,11 @@ int cobble_deletions_lower(struct cobble_arena *arena, struct cobble_table *tabl
 /* Drops the fences and notes that the version has no more use for. */
 void cobble_deletions_forget(struct cobble_version *version);
 
+/* Every version forgets its offsets and fences in the topic, and may read it no more, since it
+ * could not tell what it has counted. Errors: INVALID unless some version knows the topic. */
+int cobble_deletions_leave_topic(struct cobble_arena *arena, struct cobble_table *table,
+                                 const char *topic, struct cobble_error *err);
+
 /* The commit of the last that was noted, or 0. */
 uint64_t cobble_deletions_latest(const struct cobble_feed *feed);
 

@@ -59,14 +59,23 @@ int cobble_feed_admit(const struct cobble_table *table, const struct cobble_deli
                  : COBBLE_OK;
 }
 
-int cobble_feed_detach(struct cobble_table *table, struct cobble_error *err) {
-    if (table->kind != COBBLE_KIND_PAGES || !cobble_is_fed(&table->versions[COBBLE_LIVE].feed))
+static int leave_lorry(struct cobble_table *table, const char *topic, struct cobble_error *err) {
+    if (*topic)
+        return cobble_fail(err, COBBLE_INVALID, "table \"%s\" holds %s, so it has no topic",
+                           table->name, cobble_kind_name(table->kind));
+    if (!cobble_is_fed(&table->versions[COBBLE_LIVE].feed))
         return cobble_fail(err, COBBLE_INVALID, "table \"%s\" is not fed by Lorry", table->name);
-    cobble_rebuild_abort(table);
     for (size_t v = 0; v < COBBLE_MAX_VERSIONS; v++)
         table->versions[v].feed = (struct cobble_feed){0};
-    table->commit++;
     return COBBLE_OK;
+}
+
+int cobble_feed_detach(struct cobble_arena *arena, struct cobble_table *table, const char *topic,
+                       struct cobble_error *err) {
+    cobble_rebuild_abort(table);
+    table->commit++;
+    return table->kind == COBBLE_KIND_TILES ? cobble_deletions_leave_topic(arena, table, topic, err)
+                                            : leave_lorry(table, topic, err);
 }
 
 int cobble_checkpoints_move(struct cobble_arena *arena, struct cobble_feed *feed,

@@ -24,9 +24,10 @@ int cobble_feed_check_writer(const struct cobble_table *table, struct cobble_id 
 int cobble_feed_admit(const struct cobble_table *table, const struct cobble_delivery *delivery,
                       struct cobble_error *err);
 
-/* A commit that gives a table of pages back to users' loads. A running rebuild is aborted.
- * Errors: INVALID unless Lorry feeds it. */
-int cobble_feed_detach(struct cobble_table *table, struct cobble_error *err);
+/* A commit that ends the feeding of tiles from a Kafka topic, or with "" that of pages by Lorry. A
+ * running rebuild is aborted. Errors: INVALID unless the table was so fed. */
+int cobble_feed_detach(struct cobble_arena *arena, struct cobble_table *table, const char *topic,
+                       struct cobble_error *err);
 
 /* Adds the checkpoints of `news`. Where both have a stream, `keeps_own` says which stands. */
 int cobble_checkpoints_move(struct cobble_arena *arena, struct cobble_feed *feed,

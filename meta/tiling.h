@@ -14,6 +14,9 @@
 /* Such a checkpoint's position is an offset, and its mark names the cluster. */
 #define COBBLE_KAFKA_STREAM "kafka:"
 
+/* With a topic's name, it says that the version may read that no more. */
+#define COBBLE_DETACHED_STREAM "detached:"
+
 /* Part of a delivery. */
 struct cobble_tiling {
     const struct cobble_features *defined; /* What the version is to have from now on; or NULL. */

@@ -161,16 +161,25 @@ const struct cli_command cli_abort = {
     0, run_abort};
 
 static int run_detach(struct cli_arguments *arguments, struct cobble_error *err) {
-    return alter(arguments, cobble_detach, err);
+    const char *topic = arguments->operand_count > 2 ? arguments->operands[2] : "";
+    uint64_t commit;
+    int rc = cli_open_store(arguments, false, err);
+    if (!rc) rc = cobble_detach(&arguments->load, topic, &commit, err);
+    if (!rc) rc = cli_announce(&arguments->load, commit, err);
+    cobble_catalogue_close(arguments->load.catalogue);
+    return rc;
 }
 
 const struct cli_command cli_detach = {
-    "detach", "STORE TABLE",
-    "Stop a table being fed by Lorry.\n"
-    "It keeps its pages, and takes `load` and `delete` again. Its Lorries stop. Pillar need not be "
-    "up.\v"
-    "Example:\n"
-    "  cobble detach store pages",
+    "detach", "STORE TABLE [TOPIC]",
+    "Stop a table being fed by Lorry, or from a Kafka topic.\n"
+    "A table of pages takes `load` and `delete` again, and a table of features stops noting "
+    "deletes "
+    "for TOPIC. Either keeps its contents. Its Lorries, or its tilers on TOPIC, stop, and are "
+    "refused until it is rebuilt. Pillar and Kafka need not be up.\v"
+    "Examples:\n"
+    "  cobble detach store pages\n"
+    "  cobble detach store posts clicks",
     0, run_detach};
 
 static int run_split(struct cli_arguments *arguments, struct cobble_error *err) {

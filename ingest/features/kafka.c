@@ -133,6 +133,17 @@ static int go_to_checkpoints(struct cobble_kafka *kafka, struct cobble_ledger *l
     return rc;
 }
 
+static int check_attached(const struct cobble_kafka *kafka, const struct cobble_ledger *ledger,
+                          struct cobble_error *err) {
+    struct stream_name name;
+    snprintf(name.text, sizeof name.text, COBBLE_DETACHED_STREAM "%s", kafka->topic.name);
+    if (!cobble_feed_find(&ledger->committed, name.text)) return COBBLE_OK;
+    return cobble_fail(err, COBBLE_INVALID,
+                       "the table was detached from topic \"%s\", and no longer knows what it has "
+                       "counted; `cobble features define --replace` rebuilds it",
+                       kafka->topic.name);
+}
+
 static int find_deletions(struct cobble_kafka *kafka, const struct cobble_event_sink *sink,
                           struct cobble_error *err) {
     for (size_t p = 0; p < kafka->count; p++) {
@@ -248,7 +259,8 @@ static int pour_messages(struct cobble_event_source *source, struct cobble_event
     struct cobble_kafka *kafka = COBBLE_CONTAINER_OF(source, struct cobble_kafka, source);
     const struct cobble_env *env = &cobble_system_env;
     uint64_t began = cobble_now(env), now = began;
-    int rc = go_to_checkpoints(kafka, &sink->ledger, err);
+    int rc = check_attached(kafka, &sink->ledger, err);
+    if (!rc) rc = go_to_checkpoints(kafka, &sink->ledger, err);
     /* Lower fences are a batch of their own, so that they stand even if they stop the next. A
      * rebuild has only the one batch, and no notes to go by. */
     if (rc || (kafka->has_fallen_short && kafka->batch_ns != COBBLE_NEVER)) return rc;

@@ -127,6 +127,33 @@ def test_notes_go_when_the_table_moves_to_another_cluster(kafka):
     assert list(fences().values()) == [b""]
 
 
+def test_the_commits_of_a_cluster_leave_its_notes_where_they_lie(cluster, kafka):
+    define(SIMPLE, "--replace", saved([event("filed")]))
+    delete(*map(str, range(4000)))
+    assert cluster.sql("SELECT max(length(bytes)) FROM fragments")[0][0] > 4000 * 16
+    ingest([event("new")])
+    rewritten = "SELECT sum(length(bytes)) FROM fragments JOIN tables USING (revision)"
+    assert cluster.sql(rewritten)[0][0] < 4000
+
+
+def test_a_table_that_is_detached_from_a_topic_notes_no_more_deletes_for_it(kafka):
+    detach, topic = ("detach", "store", "t"), kafka.url.rpartition("/")[2]
+    define(SIMPLE, "--replace", saved([event("filed")]))
+    assert "cobble detach" in delete("old", *map(str, range(MOST_NOTES))).err
+    for wrong in [], [topic[:-1]]:
+        assert f'"{topic}"' in cobble(*detach, *wrong, status=1).err
+    cobble(*detach, topic)
+    assert "could not note" not in delete("other").err and not fences()
+
+    assert "detached" in ingest(kafka.url, "--once", status=1).err
+    cobble("rollback", "store", "t")
+    assert "detached" in ingest(kafka.url, "--once", status=1).err
+    define(SIMPLE, "--replace", saved([event("filed")]))
+    assert not fences()
+    events = count(kafka, "new")
+    assert_holds([event("filed"), event("old"), *events])
+
+
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_a_delete_holds_for_a_longer_window_that_is_added_later(kafka, when):
     short, late = defining(feature("n", windows=["1h"])), [event("filed", END + DAY)]

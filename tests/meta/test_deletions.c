@@ -158,6 +158,22 @@ START_TEST(a_fence_is_lowered_only_from_where_its_tiler_found_it) {
 }
 END_TEST
 
+START_TEST(leaving_a_topic_spares_the_notes_of_another) {
+    struct cobble_checkpoint other = {"kafka:tt/0", 7, CLUSTER};
+    struct cobble_feed news = {.checkpoints = &other, .checkpoint_count = 1};
+    begin();
+    move(0, 10);
+    assert_ok(cobble_checkpoints_move(&arena, &live->feed, &news, false, &test_error));
+    note(0);
+    assert_ok(cobble_feed_detach(&arena, &table, "tt", &test_error));
+    note(1);
+    roll_back();
+    ck_assert(covers(0, CLUSTER, 0, 9) && covers(0, CLUSTER, 1, 9));
+    ck_assert_uint_eq(cobble_deletions_in(&live->feed, other.stream, CLUSTER).reached, 0);
+    cobble_arena_free(&arena);
+}
+END_TEST
+
 #define U64(byte) byte "\0\0\0\0\0\0\0"
 #define ALL_ONES "\xff\xff\xff\xff\xff\xff\xff\xff"
 
@@ -212,5 +228,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, notes_stop_at_their_limit_and_leave_an_offset_to_stop_at);
     tcase_add_test(tests, a_batch_that_began_before_a_note_for_its_partition_is_done_again);
     tcase_add_test(tests, a_fence_is_lowered_only_from_where_its_tiler_found_it);
+    tcase_add_test(tests, leaving_a_topic_spares_the_notes_of_another);
     tcase_add_test(tests, notes_keep_their_stored_form_and_no_other_is_read);
 }
