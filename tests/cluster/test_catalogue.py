@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from clusters import read
+from clusters import read, steady_reads
 from programs import Daemon, cobble, dump, load, wait_until
 from proxies import Gate
 from samples import random_rows
@@ -154,3 +154,15 @@ def test_sql_in_a_zone_or_a_problem_stays_text(cluster):
         shutil.rmtree(Path(directory, "incoming"))
     load(NEW)
     wait_until(lambda: "'); DROP TABLE nodes; -- $1 %s " in cluster.problems())
+
+
+def test_a_migration_stops_the_writes_of_an_older_release_but_not_its_reads(cluster):
+    [node] = cluster.start(nodes=1, merger=True).nodes
+    load(OLD, "--partitions", 1)
+    with steady_reads(cluster.router, OLD):
+        cluster.sql("UPDATE store SET schema_version = schema_version + 1")
+        for role in node, cluster.router, cluster.controller, cluster.merger:
+            role.await_log("upgrade CobbleDB")
+    assert "upgrade CobbleDB" in load({}, status=1).err
+    node.stop()
+    assert "upgrade CobbleDB" in node.start().finish(1).err
