@@ -1,4 +1,7 @@
-/* What the engine asks of the disk: how much, how often, and at what alignment. */
+/* What the engine asks of the disk: how much, how often, and at what alignment; and that it lets
+ * go of what it has read. */
+#include "client/source.h"
+#include "tests/support/events.h"
 #include "tests/support/inspect.h"
 
 #include <errno.h>
@@ -129,6 +132,83 @@ START_TEST(a_cold_key_costs_one_read_and_an_absent_or_cached_key_next_to_none) {
 }
 END_TEST
 
+/* Each is asked for twice, which earns it a place among those that the cache keeps longest. */
+static void flood(struct cobble_cache *cache) {
+    for (uint32_t number = 0; number < 1000; number++) {
+        void *target;
+        struct cobble_read_plan plan = {.alignment = 1, .size = 16 * COBBLE_KIB};
+        struct cobble_block *block = cobble_cache_reserve(cache, UINT64_MAX, number, plan, &target);
+        cobble_cache_publish(cache, block);
+        cobble_block_release(block);
+        if ((block = cobble_cache_find(cache, UINT64_MAX, number))) cobble_block_release(block);
+    }
+}
+
+static size_t count_cached_blocks(struct cobble_store *store) {
+    struct cobble_view view;
+    assert_ok(cobble_store_view(store, cobble_text(TEST_TABLE), 0, &view, &test_error));
+    const struct cobble_partition *partition = view.table->versions[COBBLE_LIVE].partitions;
+    size_t count = 0;
+    for (size_t r = 0; r < partition->run_count; r++) {
+        const struct cobble_segment *segment = partition->runs[r].segments->opened;
+        for (uint32_t b = 0; b < segment->index.block_count; b++) {
+            struct cobble_block *block =
+                cobble_cache_find(cobble_store_cache(store), cobble_block_name(segment), b);
+            if (block) cobble_block_release(block);
+            count += block != NULL;
+        }
+    }
+    cobble_view_release(&view);
+    return count;
+}
+
+/* A leaked pin changes no answer. It shows only as a block that cannot be evicted. */
+static void assert_nothing_is_pinned(struct cobble_store *store) {
+    ck_assert_uint_gt(count_cached_blocks(store), 0);
+    flood(cobble_store_cache(store));
+    ck_assert_uint_eq(count_cached_blocks(store), 0);
+}
+
+START_TEST(batches_of_values_leave_no_block_pinned) {
+    struct test_rows loads[] = {test_numbered_rows(0, 600, 100, 0),
+                                test_deletes_of(test_numbered_rows(100, 100, 0, 0)),
+                                test_numbered_rows(300, 200, 100, 1)};
+    for (size_t i = 0; i < 10; i++) loads[i % 2 * 2].items[i].key = test_colliding_key(0, i);
+    struct test_writer writer = test_writer();
+    struct test_rows map = TEST_NO_ROWS;
+    for (size_t i = 0; i < COBBLE_COUNT_OF(loads); i++) {
+        assert_ok(test_load(&writer, loads[i]));
+        map = test_map(map, loads[i]);
+    }
+    struct cobble_source *source = test_open_source(TEST_STORE, COBBLE_MIB);
+    for (size_t keys = 10; keys < 4 * map.count; keys *= 2) /* More is cached each time. */
+        test_assert_gets(source, (struct test_rows){map.items, cobble_min(keys, map.count)});
+    assert_nothing_is_pinned(source->store);
+    cobble_close(source);
+}
+END_TEST
+
+START_TEST(batches_of_features_leave_no_block_pinned) {
+    enum { ENTITIES = 100 };
+    static struct test_events events;
+    uint64_t random = 0;
+    struct test_writer writer = test_writer();
+    assert_ok(test_define(&writer, test_definitions(&events), NULL));
+    struct cobble_source *source = test_open_source(TEST_STORE, COBBLE_MIB);
+    struct test_question question = {ENTITIES, 0, {NULL, TEST_COLUMNS, COBBLE_AT, TEST_START + 1}};
+    for (size_t count = 1000; count > 100; count /= 3) {
+        const char *path = test_add_events(&events, count, ENTITIES, TEST_START, &random);
+        assert_ok(test_ingest(&writer, path));
+        assert_ok(cobble_store_refresh(source->store, &test_error));
+        struct cobble_reply *reply = test_ask(source, question);
+        ck_assert(test_matrix_is(reply, question, &events));
+        cobble_reply_free(reply);
+    }
+    assert_nothing_is_pinned(source->store);
+    cobble_close(source);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, records_are_read_at_any_alignment_and_at_the_end_of_a_file, 0,
                         COBBLE_COUNT_OF(alignments));
@@ -137,4 +217,6 @@ void add_tests(TCase *tests) {
                         COBBLE_COUNT_OF(budgets));
     tcase_add_loop_test(tests, a_cold_key_costs_one_read_and_an_absent_or_cached_key_next_to_none,
                         0, 2);
+    tcase_add_test(tests, batches_of_values_leave_no_block_pinned);
+    tcase_add_test(tests, batches_of_features_leave_no_block_pinned);
 }
