@@ -283,7 +283,8 @@ void cobble_cache_prefetch_block(struct cobble_cache *cache, uint64_t segment, u
     if (!block) return;
     __builtin_prefetch(block, 1);
 
-    /* Its bytes follow the header if it has been moved. A directory takes about two lines. */
+    /* A search begins at the block's directory, which takes about two cache lines. That is right
+     * after the header if the block has been moved, and otherwise where the read put it. */
     const uint8_t *unmoved = block + padded_header(block, plan.alignment) + plan.skip;
     for (size_t line = 0; line < 2; line++) {
         __builtin_prefetch(block + (line + 1) * GRANULE);

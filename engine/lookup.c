@@ -46,10 +46,11 @@ static void add_searches(struct cobble_prefetch *prefetch, const struct cobble_r
 }
 
 void cobble_runs_prefetch(const struct cobble_run *runs, size_t count, uint64_t hash) {
+    if (count < 2) return; /* A lone search has nothing to overlap with. */
     struct cobble_prefetch prefetch;
     prefetch.count = 0;
-    if (count > 1) add_searches(&prefetch, runs, count, hash);
-    cobble_prefetch_run(&prefetch);
+    add_searches(&prefetch, runs, count, hash);
+    cobble_prefetch_flush(&prefetch);
 }
 
 void cobble_lookups_prefetch(const struct cobble_table *table, struct cobble_cursor keys,
@@ -62,7 +63,7 @@ void cobble_lookups_prefetch(const struct cobble_table *table, struct cobble_cur
             cobble_version_find(&table->versions[COBBLE_LIVE], hash);
         if (partition) add_searches(&prefetch, partition->runs, partition->run_count, hash);
     }
-    cobble_prefetch_run(&prefetch);
+    cobble_prefetch_flush(&prefetch);
 }
 
 static bool wants_whole_page(const struct cobble_ask *ask) {

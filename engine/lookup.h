@@ -58,8 +58,9 @@ bool cobble_run_may_hold(const struct cobble_run *run, uint64_t hash);
 
 enum cobble_step { COBBLE_ANSWERED, COBBLE_MOVED_ON, COBBLE_NEEDS_READ };
 
-/* The two halves of a visit to one place. The first takes its block, if that is cached, and starts
- * loading the record. Other work between the two hides the wait for memory. */
+/* The two halves of a visit to one place. The first pins its block, if that is cached, and starts
+ * loading the record; the second searches it. Other work between them hides the wait for memory.
+ * Each approach needs its step. A lookup with no place left needs only the step. */
 void cobble_lookup_approach(struct cobble_lookup *lookup, struct cobble_cache *cache);
 enum cobble_step cobble_lookup_step(struct cobble_lookup *lookup, struct cobble_cache *cache);
 

@@ -68,8 +68,8 @@ static struct cobble_index_guess first_guess(const struct cobble_index *index, u
  * a binary search would have missed the processor's cache a dozen times. */
 static inline void improve(struct cobble_index_guess *guess) {
     double gap = distance(cobble_index_hash(guess->index, guess->block), guess->hash);
-    double block = guess->block + gap * guess->blocks_per_hash,
-           last = guess->index->block_count - 1;
+    double block = guess->block + gap * guess->blocks_per_hash;
+    double last = guess->index->block_count - 1;
     block = block < last ? block : last;
     guess->block = (uint32_t)(block > 0 ? block : 0);
 }
@@ -100,11 +100,11 @@ uint32_t cobble_index_find(const struct cobble_index *index, uint64_t hash) {
 
 void cobble_prefetch_add(struct cobble_prefetch *prefetch, const struct cobble_index *index,
                          uint64_t hash) {
-    if (prefetch->count == COBBLE_COUNT_OF(prefetch->guesses)) cobble_prefetch_run(prefetch);
+    if (prefetch->count == COBBLE_COUNT_OF(prefetch->guesses)) cobble_prefetch_flush(prefetch);
     prefetch->guesses[prefetch->count++] = first_guess(index, hash);
 }
 
-void cobble_prefetch_run(struct cobble_prefetch *prefetch) {
+void cobble_prefetch_flush(struct cobble_prefetch *prefetch) {
     struct cobble_index_guess *first = prefetch->guesses, *end = first + prefetch->count;
     for (int step = 0; step < GUESSES; step++)
         for (struct cobble_index_guess *guess = first; guess < end; guess++) {

@@ -42,6 +42,7 @@ void cobble_filter_append(struct cobble_buffer *filters, const struct cobble_rec
  * `hash`, other keys with that hash may end the block before it. */
 uint32_t cobble_index_find(const struct cobble_index *index, uint64_t hash);
 
+/* Where a search for `hash` has got to, by interpolation. */
 struct cobble_index_guess {
     const struct cobble_index *index;
     uint64_t hash;
@@ -58,7 +59,7 @@ struct cobble_prefetch {
 
 void cobble_prefetch_add(struct cobble_prefetch *prefetch, const struct cobble_index *index,
                          uint64_t hash);
-void cobble_prefetch_run(struct cobble_prefetch *prefetch);
+void cobble_prefetch_flush(struct cobble_prefetch *prefetch);
 
 /* False only if the block has no record with this hash. */
 bool cobble_index_may_hold(const struct cobble_index *index, uint32_t block, uint64_t hash);
