@@ -80,7 +80,7 @@ START_TEST(hedges_keep_to_their_budget_when_every_replica_is_often_slow) {
     warm_up(0);
     uint64_t seed = 1;
     for (size_t key = 0; key < ROUNDS; key++) {
-        delay_all(test_random(&seed) % 8 ? 1 : 6);
+        delay_all(test_random(&seed) % 12 ? 1 : 20);
         mock_get_all(key, 1);
     }
     size_t hedges = mock_count_requests() - ROUNDS;
