@@ -22,9 +22,9 @@ cobble_embed_sql(cluster/schema migrations.inc)
 
 add_library(cobble_meta STATIC
   catalogue.c deletions.c directory.c edit.c feed.c manifest_write.c sweep.c tiling.c
-  cluster/await.c cluster/catalogue.c cluster/collect.c cluster/control.c cluster/leases.c
-  cluster/members.c cluster/object_fs.c cluster/pg.c cluster/pg_values.c cluster/placement.c
-  cluster/schema.c
-  cluster/diagnosis.c cluster/fragments.c cluster/replicas.c cluster/state.c cluster/tables.c)
+  cluster/await.c cluster/catalogue.c cluster/collect.c cluster/control.c cluster/diagnosis.c
+  cluster/fragments.c cluster/leases.c cluster/members.c cluster/object_fs.c cluster/pg.c
+  cluster/pg_values.c cluster/placement.c cluster/replicas.c cluster/schema.c cluster/state.c
+  cluster/tables.c)
 target_include_directories(cobble_meta PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(cobble_meta PUBLIC cobble_engine cobble_objects PRIVATE PkgConfig::libpq PkgConfig::libssl)

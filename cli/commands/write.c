@@ -174,9 +174,8 @@ const struct cli_command cli_detach = {
     "detach", "STORE TABLE [TOPIC]",
     "Stop a table being fed by Lorry, or from a Kafka topic.\n"
     "A table of pages takes `load` and `delete` again, and a table of features stops noting "
-    "deletes "
-    "for TOPIC. Either keeps its contents. Its Lorries, or its tilers on TOPIC, stop, and are "
-    "refused until it is rebuilt. Pillar and Kafka need not be up.\v"
+    "deletes for TOPIC. Either keeps its contents. Its Lorries, or its tilers on TOPIC, stop, and "
+    "are refused until it is rebuilt. Pillar and Kafka need not be up.\v"
     "Examples:\n"
     "  cobble detach store pages\n"
     "  cobble detach store posts clicks",
