@@ -97,7 +97,7 @@ struct cobble_connection {
     uint64_t paused_ns;              /* For which its client has taken no replies. */
 
     size_t staged;
-    uint8_t staging[2048];
+    uint8_t staging[4096];
 };
 
 /* Takes over `fd`. NULL if memory has run out. */

@@ -76,10 +76,19 @@ static bool take_token(struct cobble_connection *connection, struct cobble_curso
     return true;
 }
 
+static void take_body(struct cobble_connection *connection, struct cobble_cursor *staged) {
+    struct cobble_exchange *exchange = connection->receiving;
+    size_t size = cobble_min(staged->left, exchange->frame.size - connection->received);
+    cobble_slice_copy(exchange->body + connection->received, cobble_take(staged, size));
+    connection->received += size;
+    begin_if_whole(connection);
+}
+
 /* Turns staged bytes into exchanges. Returns false if one has to wait. */
 static bool unstage(struct cobble_connection *connection) {
     struct cobble_cursor staged = {connection->staging, connection->staged, false};
     bool awaits_token = false;
+    if (connection->receiving) take_body(connection, &staged);
     while (!awaits_token && staged.left >= COBBLE_FRAME_HEADER && may_take_more(connection)) {
         struct cobble_error err;
         struct cobble_frame frame;
@@ -99,9 +108,8 @@ static bool unstage(struct cobble_connection *connection) {
         }
         cobble_take(&staged, COBBLE_FRAME_HEADER);
         connection->receiving = exchange;
-        connection->received = cobble_min(staged.left, frame.size);
-        cobble_slice_copy(exchange->body, cobble_take(&staged, connection->received));
-        begin_if_whole(connection);
+        connection->received = 0;
+        take_body(connection, &staged);
     }
     memmove(connection->staging, staged.next, staged.left);
     connection->staged = staged.left;
@@ -126,16 +134,18 @@ void cobble_intake_receive(struct cobble_connection *connection) {
             connection->unread_since = COBBLE_NEVER;
             return;
         }
-        size_t *have = exchange ? &connection->received : &connection->staged;
-        size_t room = (exchange ? exchange->frame.size : sizeof connection->staging) - *have;
+        /* The short end of a body is staged, so that the same call brings the next requests. */
+        bool is_direct =
+            exchange && exchange->frame.size - connection->received >= sizeof connection->staging;
+        size_t *have = is_direct ? &connection->received : &connection->staged;
+        size_t room = (is_direct ? exchange->frame.size : sizeof connection->staging) - *have;
         ssize_t got = cobble_stream_receive(
-            &connection->stream, (exchange ? exchange->body : connection->staging) + *have, room);
+            &connection->stream, (is_direct ? exchange->body : connection->staging) + *have, room);
         if (got > 0) {
             *have += (size_t)got;
             connection->last_active = connection->lane->now;
             connection->readable =
                 (size_t)got == room || connection->peer_has_finished || connection->stream.tls;
-            if (exchange) begin_if_whole(connection);
         } else if (got == 0) {
             connection->input_ended = true;
             if (exchange) cobble_connection_drop(connection, exchange);

@@ -45,6 +45,8 @@ def test_answers_name_their_commit_and_version_and_travel_as_stored(client):
 def test_pipelined_requests_are_all_answered_after_a_half_close(client):
     choose = random.Random(1)
     asked = {n: choose.choices([*KEYS, b"key-2"], k=n % 7) for n in range(1, 3000)}
+    # From a fraction of what the server reads at once to several times that.
+    asked |= {n: choose.choices(KEYS, k=choose.randrange(2000)) for n in range(4000, 4060)}
     asked |= {2**64 - 1: [b"large", b"key-3"] * 10, 3000: [b"key-4"] * 16384}
     with ThreadPoolExecutor() as pool:
         reading = pool.submit(client.receive_all)
