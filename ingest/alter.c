@@ -57,13 +57,11 @@ int cobble_abort(const struct cobble_load *load, uint64_t *commit, struct cobble
 
 static int detach(void *context, struct cobble_arena *arena, struct cobble_table *table,
                   struct cobble_error *err) {
-    return cobble_feed_detach(arena, table, context, err);
+    return cobble_feed_detach(arena, table, ((const struct cobble_load *)context)->topic, err);
 }
 
-int cobble_detach(const struct cobble_load *load, const char *topic, uint64_t *commit,
-                  struct cobble_error *err) {
-    struct cobble_update update = {.table = load->table, .edit = detach, .context = (void *)topic};
-    return cobble_catalogue_update(load->catalogue, &update, commit, err);
+int cobble_detach(const struct cobble_load *load, uint64_t *commit, struct cobble_error *err) {
+    return alter(load, detach, commit, err);
 }
 
 static int split(void *context, struct cobble_arena *arena, struct cobble_table *table,

@@ -9,9 +9,8 @@ int cobble_rollback(const struct cobble_load *load, uint64_t *commit, struct cob
 /* Drops the version that a --replace is building. Errors: INVALID if there is none. */
 int cobble_abort(const struct cobble_load *load, uint64_t *commit, struct cobble_error *err);
 
-/* Ends the table's feeding from a Kafka topic, or with "" by Lorry. It keeps its contents. */
-int cobble_detach(const struct cobble_load *load, const char *topic, uint64_t *commit,
-                  struct cobble_error *err);
+/* Ends the table's feeding from the Kafka `topic`, or with "" by Lorry. It keeps its contents. */
+int cobble_detach(const struct cobble_load *load, uint64_t *commit, struct cobble_error *err);
 
 /* To `partitions`, or if that is 0 to twice as many. */
 int cobble_split(const struct cobble_load *load, uint64_t *commit, struct cobble_error *err);

@@ -22,6 +22,7 @@ struct cobble_load {
     enum cobble_kind kind;  /* 0: the table's, or for a new one bytes. */
     bool set_precision;
     enum cobble_precision precision;
+    const char *topic; /* To detach from. */
 };
 
 struct cobble_load_result {

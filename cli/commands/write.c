@@ -161,13 +161,8 @@ const struct cli_command cli_abort = {
     0, run_abort};
 
 static int run_detach(struct cli_arguments *arguments, struct cobble_error *err) {
-    const char *topic = arguments->operand_count > 2 ? arguments->operands[2] : "";
-    uint64_t commit;
-    int rc = cli_open_store(arguments, false, err);
-    if (!rc) rc = cobble_detach(&arguments->load, topic, &commit, err);
-    if (!rc) rc = cli_announce(&arguments->load, commit, err);
-    cobble_catalogue_close(arguments->load.catalogue);
-    return rc;
+    arguments->load.topic = arguments->operand_count > 2 ? arguments->operands[2] : "";
+    return alter(arguments, cobble_detach, err);
 }
 
 const struct cli_command cli_detach = {
