@@ -11,6 +11,7 @@
 #define COBBLE_KIB ((size_t)1 << 10)
 #define COBBLE_MIB ((size_t)1 << 20)
 #define COBBLE_GIB ((size_t)1 << 30)
+#define COBBLE_CACHE_LINE ((size_t)64)
 
 #define COBBLE_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define COBBLE_CONTAINER_OF(pointer, type, field) \
@@ -27,6 +28,11 @@ static inline uint64_t cobble_max(uint64_t a, uint64_t b) {
 /* `unit` is a power of two. */
 static inline uint64_t cobble_round_up(uint64_t value, uint64_t unit) {
     return (value + unit - 1) & ~(unit - 1);
+}
+
+/* Starts loading those bytes. Unless they are aligned, the last few may be left out. */
+static inline void cobble_prefetch_lines(const uint8_t *start, size_t size) {
+    for (size_t at = 0; at < size; at += COBBLE_CACHE_LINE) __builtin_prefetch(start + at);
 }
 
 static inline struct cobble_slice cobble_text(const char *text) {

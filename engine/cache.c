@@ -285,11 +285,9 @@ void cobble_cache_prefetch_block(struct cobble_cache *cache, uint64_t segment, u
 
     /* A search begins at the block's directory, which takes about two cache lines. That is right
      * after the header if the block has been moved, and otherwise where the read put it. */
-    const uint8_t *unmoved = block + padded_header(block, plan.alignment) + plan.skip;
-    for (size_t line = 0; line < 2; line++) {
-        __builtin_prefetch(block + (line + 1) * GRANULE);
-        __builtin_prefetch(unmoved + line * GRANULE);
-    }
+    cobble_prefetch_lines(block + GRANULE, 2 * COBBLE_CACHE_LINE);
+    cobble_prefetch_lines(block + padded_header(block, plan.alignment) + plan.skip,
+                          2 * COBBLE_CACHE_LINE);
 }
 
 struct cobble_block *cobble_cache_find(struct cobble_cache *cache, uint64_t segment,

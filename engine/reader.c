@@ -66,11 +66,11 @@ static struct cobble_read_plan plan_read(struct cobble_span span, uint32_t align
 }
 
 static void prefetch_slot(struct cobble_cache *cache, struct cobble_place place) {
-    if (place.segment) cobble_cache_prefetch(cache, cobble_block_name(place.segment), place.block);
+    cobble_cache_prefetch(cache, cobble_block_name(place.segment), place.block);
 }
 
 static void prefetch_block(struct cobble_cache *cache, struct cobble_place place) {
-    if (!place.segment || place.segment->damage) return; /* A damaged one has no index. */
+    if (place.segment->damage) return; /* A damaged one has no index. */
     struct cobble_span span = cobble_block_span(place.segment, place.block);
     cobble_cache_prefetch_block(cache, span.name, place.block,
                                 plan_read(span, place.segment->alignment));

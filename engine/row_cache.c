@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { WAYS = 4, LINE = 64, RING_BYTES_A_SLOT = 128 };
+enum { WAYS = 4, RING_BYTES_A_SLOT = 128 };
 
 struct row {
     uint64_t signature[2];
@@ -25,7 +25,7 @@ struct bucket {
 };
 
 struct shard {
-    _Alignas(LINE) pthread_mutex_t mutex;
+    _Alignas(COBBLE_CACHE_LINE) pthread_mutex_t mutex;
     uint64_t appended;
     struct bucket *buckets;
     uint8_t *ring;
@@ -53,7 +53,8 @@ static struct bucket *bucket_for(struct cobble_row_cache *cache, uint64_t tag) {
 }
 
 static size_t span_of(const struct cobble_row_name *name) {
-    return cobble_round_up(offsetof(struct row, bytes) + name->key.size + name->size, LINE);
+    return cobble_round_up(offsetof(struct row, bytes) + name->key.size + name->size,
+                           COBBLE_CACHE_LINE);
 }
 
 static uint64_t load(const _Atomic uint64_t *word) {
@@ -180,7 +181,7 @@ struct cobble_row_counts cobble_row_cache_count(struct cobble_row_cache *cache,
 
 int cobble_row_cache_open(size_t bytes, struct cobble_row_cache **cache, struct cobble_error *err) {
     size_t shard_count = cobble_min(bytes / COBBLE_MIB, 8 * cobble_core_count());
-    *cache = aligned_alloc(LINE, sizeof **cache + shard_count * sizeof(struct shard));
+    *cache = aligned_alloc(COBBLE_CACHE_LINE, sizeof **cache + shard_count * sizeof(struct shard));
     if (!*cache) return cobble_fail_memory(err);
     **cache = (struct cobble_row_cache){.shard_count = shard_count};
     if (!shard_count) return COBBLE_OK;

@@ -4,13 +4,7 @@
 
 #include <stdlib.h>
 
-enum {
-    BURST = COBBLE_PREFETCH_KEYS,
-    ROOM = 4 * BURST,
-    ROWS_AHEAD = 4,
-    LINE = 64,
-    MOST_PREFETCHED = 1024
-};
+enum { BURST = COBBLE_PREFETCH_KEYS, ROOM = 4 * BURST, ROWS_AHEAD = 4, MOST_PREFETCHED = 1024 };
 
 static struct cobble_row_name name_of(const struct cobble_windows *windows, struct cobble_slice key,
                                       uint64_t hash) {
@@ -47,8 +41,7 @@ const struct cobble_row_name *cobble_row_scout_next(struct cobble_row_scout *sco
     if (scout->taken % BURST == 0) touch_pages(scout, windows);
     while (scout->fetched < ahead_by(scout, ROWS_AHEAD)) {
         struct cobble_slice place = scout->places[scout->fetched++ % ROOM];
-        for (size_t at = LINE; at < cobble_min(place.size, MOST_PREFETCHED); at += LINE)
-            __builtin_prefetch((const uint8_t *)place.data + at);
+        cobble_prefetch_lines(place.data, cobble_min(place.size, MOST_PREFETCHED));
     }
     return &scout->names[scout->taken++ % ROOM];
 }

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { LINE = 64, NEXT_TRACK_PREFETCHED = 4 * LINE };
+enum { NEXT_TRACK_PREFETCHED = 4 * COBBLE_CACHE_LINE };
 
 void cobble_features_list(const struct cobble_features *features, struct cobble_buffer *out) {
     for (size_t f = 0; f < features->count; f++)
@@ -136,8 +136,7 @@ bool cobble_tally_add(struct cobble_tally *tally, struct cobble_windows *windows
     tally->seen = true;
     windows->counts.records++;
     for (size_t next = 0; next < windows->count && cobble_take_track(&cursor, &track);) {
-        for (size_t at = 0; at < NEXT_TRACK_PREFETCHED; at += LINE)
-            __builtin_prefetch(cursor.next + at);
+        cobble_prefetch_lines(cursor.next, NEXT_TRACK_PREFETCHED);
         while (next < windows->count && windows->items[next].feature < track.feature) next++;
         if (next == windows->count || windows->items[next].feature != track.feature) continue;
         if (windows->items[next].aggregate != track.aggregate) return false;

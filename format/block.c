@@ -1,6 +1,6 @@
 #include "format/block.h"
 
-enum { CHECKSUM_SIZE = 8, RECORD_HEADER = 3, CACHE_LINE = 64 };
+enum { CHECKSUM_SIZE = 8, RECORD_HEADER = 3 };
 
 /* A tag is the low byte of a record's hash: a search compares one byte for most records. */
 static const uint8_t *tags_of(struct cobble_slice block) {
@@ -127,8 +127,7 @@ void cobble_block_prefetch_record(struct cobble_slice block, uint64_t hash, size
     if (!tag) return;
     size_t index = (size_t)(tag - tags), start = record_start(block, count, index);
     size_t end = cobble_min(record_start(block, count, index + 1), start + most);
-    for (size_t at = start; at < end; at += CACHE_LINE)
-        __builtin_prefetch((const uint8_t *)block.data + at);
+    cobble_prefetch_lines((const uint8_t *)block.data + start, end - start);
     __builtin_prefetch((const uint8_t *)block.data + end - 1);
 }
 
