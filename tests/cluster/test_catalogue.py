@@ -98,7 +98,8 @@ def test_a_copy_of_the_catalogue_is_not_used_until_it_is_adopted(cluster, postgr
 
 def test_a_copy_of_a_node_is_not_let_in_while_the_original_runs(cluster):
     node = cluster.add_node()
-    shutil.copytree(node.directory, "copy")
+    with node.paused():  # Or it may rename a file during the copy.
+        shutil.copytree(node.directory, "copy")
     Daemon("node", cluster.store, "copy", "--listen", "127.0.0.1:0").await_log("is a copy")
     assert cluster.sql("SELECT address FROM nodes") == [(node.name,)]
 

@@ -242,7 +242,8 @@ def test_hedges_retries_and_a_copied_node(cluster):
         metrics = Metrics(router)
         assert [metrics(f"{n}_total") for n in ("node_requests", "hedges", "retries")] == expected
 
-    shutil.copytree(far.directory, "copy")
+    with far.paused():  # Or it may rename a file during the copy.
+        shutil.copytree(far.directory, "copy")
     copy = monitored("node", cluster.store, "copy", "--listen", "127.0.0.1:0", "--cache", 0)
     copy.await_log("has just used this node's identity")
     assert why_not_ready(copy) == "it has not joined the cluster"
